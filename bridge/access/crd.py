@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from bridge.access import spec
+from bridge.access.model import WHERE_WHEN_NULL
 from bridge.access.report import Status
 
 GROUP = "access.openova.io"
@@ -23,7 +24,7 @@ _COPIED = ("type", "format", "enum", "pattern", "minLength", "maxLength", "maxIt
 @functools.cache
 def definition() -> Schema:
     spec_schema = _schema_of(spec.Spec)
-    for where in spec.WHERE_WHEN_NULL:
+    for where in WHERE_WHEN_NULL:
         spec_schema["properties"][where]["nullable"] = True
     schema = {
         "type": "object",

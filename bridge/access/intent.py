@@ -6,11 +6,9 @@ from typing import Literal
 from bridge.access.membership import NOBODY, Problem, Source
 from bridge.access.part import Part, PartMaker, RoleLookup
 from bridge.access.site import Site
-from bridge.access.spec import APPLICATION_PREFIX, Spec, Who
+from bridge.access.spec import Spec, Who
 from bridge.access.useraccess import UserAccess
 from scopes.index import NamespaceIndex
-
-__all__ = ["APPLICATION_PREFIX", "Intent", "Part", "RoleLookup", "resolve"]
 
 
 @dataclass(slots=True)

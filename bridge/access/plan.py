@@ -9,12 +9,10 @@ import itertools
 from collections.abc import Collection, Iterable
 
 from bridge.access.binding import CLUSTER, Binding
-from bridge.access.change import Change, Key, Plan
-from bridge.access.fill import SUBJECTS_PER_BINDING, Filler, Slot
-from bridge.access.retire import REPLACEMENT_SECONDS, retire
+from bridge.access.change import Key, Plan
+from bridge.access.fill import Filler, Slot
+from bridge.access.retire import retire
 from bridge.access.target import Target
-
-__all__ = ["REPLACEMENT_SECONDS", "SUBJECTS_PER_BINDING", "Change", "Key", "Plan", "plan"]
 
 
 def plan(target: Target, live: Iterable[Binding], *, may_grant: bool = True, overdue: Collection[Key] = ()) -> Plan:

@@ -1,7 +1,8 @@
-"""Keeps lists in messages short and in a stable order, so that a status is bounded and does not flap."""
+"""Lists, counts and times in messages: short and stable, so that a status is bounded and does not flap."""
 
 import heapq
 from collections.abc import Collection
+from datetime import UTC, datetime
 
 
 def some(items: Collection[str], limit: int = 5, separator: str = ", ") -> str:
@@ -11,3 +12,14 @@ def some(items: Collection[str], limit: int = 5, separator: str = ", ") -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def timestamp(moment: float | datetime | None) -> str:
+    """RFC 3339 in UTC, or empty."""
+    if moment is None:
+        return ""
+    try:
+        exact = moment.astimezone(UTC) if isinstance(moment, datetime) else datetime.fromtimestamp(moment, UTC)
+    except (OverflowError, ValueError):
+        return "9999-12-31T23:59:59Z"
+    return exact.isoformat(timespec="seconds").replace("+00:00", "Z")

@@ -1,15 +1,10 @@
-"""The UserAccess spec. The CRD's schema is generated from these models, so the two cannot disagree.
+"""The UserAccess spec. The CRD's schema is generated from these models, so the two cannot disagree."""
 
-A rule that spans fields stands as a `Rule`: one message, with its test in CEL for the API server and in Python
-for objects that the API server never checked (older ones, and files).
-"""
+from typing import Annotated, Literal
 
-from collections.abc import Callable
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
+from pydantic import AwareDatetime, BeforeValidator, Field, StrictBool
 
-from pydantic import AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, model_validator
-from pydantic.alias_generators import to_camel
-
+from bridge.access.model import Model, Rule, filled
 from scopes.match import Requirement
 
 APPLICATION_PREFIX = "openova:application-"
@@ -36,41 +31,6 @@ def _has_a_clock(value: object) -> object:
 
 Moment = Annotated[AwareDatetime, BeforeValidator(_has_a_clock)]
 
-# A bare `scopes:` in YAML is null. If that were dropped like other nulls, the grant would turn cluster-wide.
-WHERE_WHEN_NULL: dict[str, object] = {"scopes": [], "namespaceSelector": {}, "namespaces": []}
-
-
-class Rule(NamedTuple):
-    message: str
-    cel: str
-    holds: Callable[[Any], object]
-
-
-def _some(*fields: str) -> str:
-    return "(" + " || ".join(f"(has(self.{field}) && size(self.{field}) > 0)" for field in fields) + ")"
-
-
-class Model(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, alias_generator=to_camel, use_attribute_docstrings=True)
-    rules: ClassVar[tuple[Rule, ...]] = ()
-
-    @model_validator(mode="before")
-    @classmethod
-    def _read_nulls_as_the_api_server_does(cls, data: Any) -> Any:
-        if not isinstance(data, dict) or None not in data.values():
-            return data
-        known = {field.alias for field in cls.model_fields.values()} - WHERE_WHEN_NULL.keys()
-        return {
-            k: WHERE_WHEN_NULL.get(k) if v is None else v for k, v in data.items() if not (v is None and k in known)
-        }
-
-    @model_validator(mode="after")
-    def _check_rules(self) -> Self:
-        for rule in self.rules:
-            if not rule.holds(self):
-                raise ValueError(rule.message)
-        return self
-
 
 class Who(Model):
     """Who gets access: the union of keycloakSubject, keycloakGroups and keycloakRealmRoles."""
@@ -91,13 +51,13 @@ class Who(Model):
     rules = (
         Rule(
             "say who gets access: set keycloakSubject, keycloakGroups or keycloakRealmRoles",
-            _some("keycloakSubject", "keycloakGroups", "keycloakRealmRoles"),
+            filled("keycloakSubject", "keycloakGroups", "keycloakRealmRoles"),
             lambda who: who.keycloak_subject or who.keycloak_groups or who.keycloak_realm_roles,
         ),
         Rule(
             "expandGroups: false cannot be combined with includeSubgroups or requiredRealmRoles",
             "!has(self.expandGroups) || self.expandGroups || "
-            f"!((has(self.includeSubgroups) && self.includeSubgroups) || {_some('requiredRealmRoles')})",
+            f"!((has(self.includeSubgroups) && self.includeSubgroups) || {filled('requiredRealmRoles')})",
             lambda who: who.expand_groups or not (who.include_subgroups or who.required_realm_roles),
         ),
     )
@@ -138,7 +98,7 @@ class Expression(Model):
     rules = (
         Rule(
             "In and NotIn need values; Exists and DoesNotExist take none",
-            f"(self.operator in ['In', 'NotIn']) == {_some('values')}",
+            f"(self.operator in ['In', 'NotIn']) == {filled('values')}",
             lambda test: (test.operator in ("In", "NotIn")) == bool(test.values),
         ),
     )
@@ -191,8 +151,8 @@ class ProviderConfigRef(Model):
     """Any name."""
 
 
-_SELECTS = _some("namespaceSelector.matchLabels", "namespaceSelector.matchExpressions")
-_HAS_WHERE = f"{_some('scopes', 'namespaces')} || (has(self.namespaceSelector) && {_SELECTS})"
+_SELECTS = filled("namespaceSelector.matchLabels", "namespaceSelector.matchExpressions")
+_HAS_WHERE = f"{filled('scopes', 'namespaces')} || (has(self.namespaceSelector) && {_SELECTS})"
 WHERE_ADVICE = 'set scopes, namespaceSelector or namespaces; namespaces: ["*"] is cluster-wide'
 
 
@@ -240,7 +200,7 @@ class Spec(Model):
     rules = (
         Rule(
             "say what is granted: set tierRoleRef, clusterRoleRef or applications",
-            _some("tierRoleRef", "clusterRoleRef", "applications"),
+            filled("tierRoleRef", "clusterRoleRef", "applications"),
             lambda spec: spec.role or spec.applications,
         ),
         Rule(
@@ -255,7 +215,7 @@ class Spec(Model):
         ),
         Rule(
             f"beside tierRoleRef, applications are ignored and the tier would be cluster-wide: {WHERE_ADVICE}",
-            f"!has(self.tierRoleRef) || !{_some('applications')} || {_HAS_WHERE}",
+            f"!has(self.tierRoleRef) || !{filled('applications')} || {_HAS_WHERE}",
             lambda spec: not (spec.tier_role_ref and spec.applications) or spec.has_where,
         ),
         Rule(
@@ -270,7 +230,7 @@ class Spec(Model):
         ),
         Rule(
             "namespaces goes with tierRoleRef or clusterRoleRef; each application has its own namespaces",
-            f"has(self.tierRoleRef) || has(self.clusterRoleRef) || !{_some('namespaces')}",
+            f"has(self.tierRoleRef) || has(self.clusterRoleRef) || !{filled('namespaces')}",
             lambda spec: spec.role or not spec.namespaces,
         ),
         Rule(

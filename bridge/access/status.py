@@ -2,12 +2,11 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 
 from bridge.access.binding import CLUSTER, GRANT_LABEL, Binding
 from bridge.access.crd import CRD_NAME
 from bridge.access.membership import NOBODY, Problem
-from bridge.access.prose import count, some
+from bridge.access.prose import count, some, timestamp
 from bridge.access.report import Condition, Failure, Phase, Status
 from bridge.access.target import Target
 from bridge.access.useraccess import UserAccess
@@ -15,7 +14,6 @@ from scopes.tiers import tier_of
 
 MAX_MESSAGE = 1000
 MAX_FAILURES = 5
-_END_OF_TIME = datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC).timestamp()
 # Only a person can mend these: by changing the spec, a ClusterRole or the installation.
 _STALLING = {"InvalidSpec", "NotAllowed", "TooLarge", "RoleNotFound", "RoleUnreadable", "RoleNotGrantable"}
 _STALLING |= {"ScopeConflict", "NoNamespaces", "ReservedName", "AccountChanged", "OutdatedCRD"}
@@ -91,10 +89,6 @@ def status_of(
                 )
             )
     return status
-
-
-def timestamp(when: float) -> str:
-    return datetime.fromtimestamp(min(when, _END_OF_TIME), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def _role(role: str | None, application_roles: set[str]) -> str:

@@ -9,12 +9,13 @@ import orjson
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from bridge.access.model import WHERE_WHEN_NULL
 from bridge.access.report import Status
-from bridge.access.spec import WHERE_ADVICE, WHERE_WHEN_NULL, Spec
+from bridge.access.spec import WHERE_ADVICE, Spec
 
 INSTANCE_LABEL = "access.openova.io/instance"
 TIER_LABEL = "catalyst.openova.io/tier"
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _TOP_LEVEL = ("apiVersion", "kind", "metadata", "spec", "status")
 
 
@@ -84,7 +85,7 @@ def _lost_where(raw: dict[str, Any], spec: Spec) -> tuple[Mistake, ...]:
     if not spec.tier_role_ref or spec.has_where:
         return ()
     try:
-        applied = orjson.loads(raw["metadata"]["annotations"][_LAST_APPLIED])["spec"].keys()
+        applied = orjson.loads(raw["metadata"]["annotations"][LAST_APPLIED])["spec"].keys()
     except (KeyError, TypeError, AttributeError, ValueError):
         return ()
     message = (

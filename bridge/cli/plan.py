@@ -60,9 +60,9 @@ def command(
 def _live(head: "Manifests", base: "Manifests | None", spelling: "Spelling") -> tuple["World", str]:
     from dataclasses import replace
 
+    from bridge.access.prose import timestamp
     from bridge.cli.live import Live
     from bridge.review.overlay import applied
-    from bridge.review.world import stamp
 
     live = Live(spelling)
     live.warn_of_unknown_limits()
@@ -72,13 +72,14 @@ def _live(head: "Manifests", base: "Manifests | None", spelling: "Spelling") -> 
     # A ClusterRole among the manifests may require a realm role that nothing in the cluster does.
     roles = {f"{n}:{name}": raw for n, state in enumerate(states) for name, raw in state.cluster_roles.items()}
     world = replace(live.world(replace(cluster, cluster_roles=roles), cluster.bound, grants), cluster=cluster)
-    return world, f"{cluster.server} at {stamp(world.time)}"
+    return world, f"{cluster.server} at {timestamp(world.time)}"
 
 
 def _saved(path: str, spelling: "Spelling") -> tuple["World", str]:
+    from bridge.access.prose import timestamp
     from bridge.cli.files import read_saved
     from bridge.review.snapshot import Snapshot
-    from bridge.review.world import World, stamp
+    from bridge.review.world import World
     from bridge.settings import SiteSettings, load
 
     saved = read_saved(path, Snapshot, "snapshot")
@@ -86,7 +87,7 @@ def _saved(path: str, spelling: "Spelling") -> tuple["World", str]:
         name: value for name, value in (saved.settings | options.given()).items() if name in SiteSettings.model_fields
     }
     world = World(load(SiteSettings, **given).site, time.time(), saved.cluster, saved.keycloak, spelling)
-    return world, f"a snapshot of {saved.cluster.server} at {stamp(saved.time)}"
+    return world, f"a snapshot of {saved.cluster.server} at {timestamp(saved.time)}"
 
 
 def _show(result: "Forecast", basis: str, form: str) -> None:

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 
-from bridge.access.plan import Change
+from bridge.access.change import Change
 from bridge.access.spec import ServiceAccountRef
 from bridge.controller.dispatch import Dispatcher
 from bridge.controller.progress import Work

@@ -6,9 +6,10 @@ from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
+from bridge.access.change import Change, Key, Plan
 from bridge.access.membership import NOBODY
-from bridge.access.plan import REPLACEMENT_SECONDS, Change, Key, Plan
 from bridge.access.report import Status
+from bridge.access.retire import REPLACEMENT_SECONDS
 from bridge.access.status import Outcome
 from bridge.controller.dispatch import Batch
 from bridge.telemetry.causes import Causes

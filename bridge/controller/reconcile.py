@@ -10,10 +10,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
+from bridge.access.change import Change, Plan
 from bridge.access.intent import Intent, resolve
 from bridge.access.news import news
-from bridge.access.plan import REPLACEMENT_SECONDS, Change, Plan, plan
+from bridge.access.plan import plan
 from bridge.access.report import Status
+from bridge.access.retire import REPLACEMENT_SECONDS
 from bridge.access.site import Site
 from bridge.access.status import Outcome, status_of
 from bridge.access.target import Target, aim

@@ -1,19 +1,20 @@
 """Reads a realm once, for the commands. A read that cannot be shown to be complete raises `Unreadable`."""
 
 import contextlib
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Collection, Iterable
 
 from bridge.access.membership import Source
+from bridge.access.paths import below
 from bridge.access.site import Account, Claim, Site
 from bridge.keycloak.accounts import Accounts
 from bridge.keycloak.api import Api, Row
 from bridge.keycloak.errors import Unreadable
 from bridge.keycloak.groups import Groups
-from bridge.keycloak.implied import Implied
+from bridge.keycloak.holders import Holders
 from bridge.keycloak.realm import Federation, Realm, read_realm
 from bridge.keycloak.roles import Graph, Role, Roles, role_of
-from bridge.keycloak.sharing import each, together
-from bridge.review.census import Census, Holders, role_label
+from bridge.keycloak.sharing import each, explore, together
+from bridge.review.census import Census, Given, role_label
 
 
 async def take_census(
@@ -64,7 +65,7 @@ class _Taker:
         self._accounts = Accounts(api, realm, claim)
         self._groups = Groups(api, many=True)
         self._roles = Roles(api, self._groups)
-        self._implied = Implied(api, realm, self._groups)
+        self._holders = Holders(api, realm, self._groups, self._roles)
         self._paths: dict[str, str] = {}
         self._group_ids: dict[str, str] = {}
         self._by_label: dict[str, Role] = {}
@@ -87,21 +88,16 @@ class _Taker:
         return await self._accounts.of(by_field[0] or by_field[1])
 
     async def list_groups(self) -> None:
-        level: list[str | None] = [None]
-        below: list[str | None] = []
-
-        async def descend(parent: str | None) -> None:
-            for name, group in (await self._groups.children(parent)).items():
+        async def descend(parent: str | None) -> Iterable[str | None]:
+            children = await self._groups.children(parent)
+            for name, group in children.items():
                 self._place(group, name, parent)
-                below.append(group)
+            return children.values()
 
-        while level:
-            await each(level, descend)
-            level, below = below, []
+        await explore([None], descend)
 
     async def list_members(self, path: str) -> None:
-        rows = await self._api.rows("/groups/{}/members", group := self._group_ids[path], long=True)
-        self.census.groups[path] = await self._enrol(rows + await self._implied.users(("group", group)))
+        self.census.groups[path] = await self._enrol(await self._holders.of(self._group_ids[path]))
 
     async def list_roles(self) -> None:
         self._note_roles(await self._roles.graph())
@@ -110,12 +106,11 @@ class _Taker:
         roles, composites = graph
         for role in sorted(roles):
             self._by_label[label := self._label(role)] = role
-            self.census.roles[label] = Holders(sorted(map(self._label, composites.get(role, ()))))
+            self.census.roles[label] = Given(sorted(map(self._label, composites.get(role, ()))))
 
     async def list_holders(self, label: str) -> None:
         holders, role = self.census.roles[label], self._by_label[label]
-        implied = await self._implied.users(("role", self._roles.full_name(role)))
-        holders.users = await self._enrol(await self._roles.direct_users(role) + implied)
+        holders.users = await self._enrol(await self._holders.of(role))
         groups = await self._roles.direct_groups(role)
         if not groups <= self._paths.keys():
             raise Unreadable("a group was created while Keycloak was being read; try again")
@@ -156,7 +151,7 @@ class _Taker:
         return list(dict.fromkeys(row["id"] for row in rows))
 
     def _place(self, group: str, name: str, parent: str | None) -> None:
-        path = f"{self._paths[parent] if parent else ''}/{name.replace('/', '~/')}"
+        path = below(self._paths[parent] if parent else "", name)
         self._paths[group], self._group_ids[path] = path, group
         self.census.groups.setdefault(path, [])
 

@@ -141,14 +141,14 @@ class Directory:
         kind, subject_id = event.hint
         if kind == "user":
             urgent = event.urgency == "removal" and (event.early or not again)
-            rank = 0 if urgent else 1 if self._roster.has_member(subject_id) else 2
+            rank = 0 if urgent else 1 if subject_id in self._roster.index.members else 2
             self._people.add(subject_id, Request(event.cause, rank, event.explains))
             return
         if kind == "group":
-            self._hinted.add(touched := self._roster.touching_group(subject_id), event.cause)
+            self._hinted.add(touched := self._roster.index.touching_group(subject_id), event.cause)
             self._named |= dict.fromkeys(touched, event.cause)
         if kind == "roles":
-            self._hinted.add(self._roster.role_sources(), event.cause)
+            self._hinted.add(self._roster.index.role_sources, event.cause)
         else:
             self.reread_everything(event.cause)
 

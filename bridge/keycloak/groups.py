@@ -1,15 +1,10 @@
 """Walks the group tree by name. Keycloak's own look-up by path confuses a group called `a/b` with `b` under `a`."""
 
-import re
 from collections.abc import Iterator
 
+from bridge.access.paths import below, segments
 from bridge.keycloak.api import Api, Row
 from bridge.keycloak.sharing import Memo
-
-
-def segments(path: str) -> list[str]:
-    """The names on a path. `~/` is a slash within a name, as Keycloak writes it."""
-    return [name.replace("~/", "/") for name in re.split(r"(?<!~)/", path.removeprefix("/"))]
 
 
 class Groups:
@@ -66,7 +61,7 @@ class Groups:
 
         def paths(rows: list[Row], above: str) -> Iterator[str]:
             for row in rows:
-                here = f"{above}/{row['name'].replace('/', '~/')}"
+                here = below(above, row["name"])
                 if row["name"] in (last, path.removeprefix("/")):
                     yield here
                 yield from paths(row.get("subGroups", []), here)

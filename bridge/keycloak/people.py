@@ -111,7 +111,7 @@ class People:
             realm = self._surveyor.realm or await self._surveyor.check_realm()
             began = self._roster.tick()
             accounts = Accounts(self._api, realm, self._site.claim)
-            person = await accounts.person(user_id, roles=bool(self._roster.role_sources()))
+            person = await accounts.person(user_id, roles=bool(self._roster.index.role_sources))
         merge = self._roster.merge_person(person, began, explains=request.explains, federated=bool(realm.providers))
         if user_id in merge.users:
             merge.users.remove(user_id)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from bridge.keycloak.api import RIGHTS, Api, Row
 from bridge.keycloak.errors import Unreadable
 from bridge.keycloak.groups import Groups
-from bridge.keycloak.sharing import Memo, each
+from bridge.keycloak.sharing import Memo, each, explore
 
 # Keycloak 26.7.0 and 26.7.1 cut a role's list of groups off here, whatever is asked for.
 _GROUP_LIST_CAP = 100
@@ -89,21 +89,20 @@ class Roles:
         # Given `first`, Keycloak goes past its cache and takes about a millisecond for each role.
         return await self._api.rows(template, *names, need="name", long=True, first="")
 
-    async def _invert(self, level: list[Row]) -> dict[Role, list[Role]]:
+    async def _invert(self, tops: list[Row]) -> dict[Role, list[Role]]:
         parents = defaultdict(list)
         opened: set[str] = set()
-        below: list[Row] = []
 
-        async def open_up(row: Row) -> None:
-            if row.get("composite") and row["id"] not in opened:
-                opened.add(row["id"])
-                for child in await self._api.rows("/roles-by-id/{}/composites", row["id"], need="name"):
-                    parents[role_of(child)].append(role_of(row))
-                    below.append(child)
+        async def open_up(row: Row) -> list[Row]:
+            if not row.get("composite") or row["id"] in opened:
+                return []
+            opened.add(row["id"])
+            children = await self._api.rows("/roles-by-id/{}/composites", row["id"], need="name")
+            for child in children:
+                parents[role_of(child)].append(role_of(row))
+            return children
 
-        while level:
-            await each(level, open_up)
-            level, below = below, []
+        await explore(tops, open_up)
         await self._clients(clientId=self._api.client_id)
         return parents
 

@@ -12,8 +12,8 @@ from bridge.access.membership import NOBODY, Reading, Source
 from bridge.access.site import Site
 from bridge.keycloak.accounts import Person
 from bridge.keycloak.events import ACCOUNT, ROLES
+from bridge.keycloak.index import SourceIndex
 from bridge.keycloak.survey import Found, Members, Shape
-from bridge.routes import Routes
 
 Changes = list[tuple[Source, frozenset[str]]]
 """Sources whose reading changed, each with the subjects that came or went."""
@@ -48,8 +48,7 @@ class Roster:
         self._companions = companions
         self._site = site
         self._entries: dict[Source, _Entry] = {}
-        self._by_part: Routes[tuple[str, str], Source] = Routes()
-        self._by_member: dict[str, tuple[Source, ...]] = {}
+        self.index = SourceIndex()
         self._recent: dict[str, tuple[int, Person]] = {}
         self._surveys: set[int] = set()
         self.tick: Callable[[], int] = itertools.count(1).__next__
@@ -61,23 +60,12 @@ class Roster:
     def reading(self, source: Source) -> Reading:
         return entry.reading if (entry := self._entries.get(source)) else Reading()
 
-    def has_member(self, user_id: str) -> bool:
-        return user_id in self._by_member
-
-    def role_sources(self) -> Collection[Source]:
-        return self._by_part.get(("kind", "role"))
-
-    def touching_group(self, group_id: str) -> set[Source]:
-        """The sources that may have changed with this group. A missing one may have been waiting for it."""
-        return {*self._by_part.get(("group", group_id)), *self._by_part.get(("missing", "group"))}
-
     def add(self, source: Source) -> None:
         self._entries[source] = entry = _Entry(settled_at=0)
         self._reshape(source, entry, None)
 
     def remove(self, source: Source) -> None:
-        self._index(source, self._entries.pop(source).members or (), ())
-        self._by_part.set(source, ())
+        self.index.remove(source, self._entries.pop(source).members or ())
 
     def doubt(self, sources: Iterable[Source] | None = None) -> None:
         """These sources, or all, may be behind. Until a later read has ended, only a user's own read changes them."""
@@ -156,16 +144,11 @@ class Roster:
         That is so for a federated user, whose groups Keycloak caches and an LDAP outage empties, and for a lost
         role, which missing rights could feign. Otherwise the source is read instead, since that read is checked.
         """
-        merge = Merge(users={user for user in person.same_email if self.has_member(user)})
-        account = person.account
-        names = (person.id, account.username, account.email) if account else (person.id,)
-        merge.sources = {source for name in names for source in self._by_part.get(("user", name.lower()))}
-        parts = [("group", group) for group in person.groups] + [("role", role) for role in person.roles or ()]
-        parts += [("unread", "")] if explains else []
-        related = {source for part in parts for source in self._by_part.get(part)}
+        merge = Merge(users={user for user in person.same_email if user in self.index.members})
+        merge.sources, account = self.index.naming(person), person.account
         doubtful = federated and (account is None or bool(account.provider))
         refused = account is None or bool(self._site.refusal(account))
-        for source in merge.sources | related | {*self._by_member.get(person.id, ())}:
+        for source in merge.sources | self.index.holding(person, unread=bool(explains)):
             entry = self._entries[source]
             if entry.shape is None:
                 continue
@@ -214,7 +197,7 @@ class Roster:
                 entry.members[user_id] = new
             else:
                 del entry.members[user_id]
-            self._index(source, [user_id] if old else [], [user_id] if new else [])
+            self.index.set_members(source, [user_id] if old else [], [user_id] if new else [])
         if entry.members is None or entry.reading.subjects is None:
             entry.reading = replace(entry.reading, left=(entry.reading.left | gone) - come)
         else:
@@ -240,7 +223,7 @@ class Roster:
         before = entry.reading
         subjects = before.subjects
         if members is not None and (members != entry.members or subjects is None):
-            self._index(source, entry.members or (), members)
+            self.index.set_members(source, entry.members or (), members)
             entry.members, subjects = dict(members), frozenset({*members.values()})
         entry.reading = replace(reading, subjects=subjects)
         if members is not None and before.subjects is None:
@@ -251,24 +234,7 @@ class Roster:
 
     def _reshape(self, source: Source, entry: _Entry, shape: Shape | None) -> None:
         entry.shape = shape
-        parts = [("kind", source.kind), (source.kind, source.name.lower() if source.kind == "user" else source.name)]
-        if shape:
-            parts += [("group", group) for group in shape.groups | shape.ancestors]
-            parts += [("user", shape.user.lower())] if shape.user else []
-            parts += [("missing", "group")] if shape.problem and source.kind in ("group", "tree") else []
-            parts += [("unread", "")] if entry.members is None else []
-        self._by_part.set(source, parts)
-
-    def _index(self, source: Source, before: Collection[str], after: Collection[str]) -> None:
-        for user in before:
-            if user not in after:
-                if rest := tuple(other for other in self._by_member[user] if other != source):
-                    self._by_member[user] = rest
-                else:
-                    del self._by_member[user]
-        for user in after:
-            if user not in before:
-                self._by_member[user] = (*self._by_member.get(user, ()), source)
+        self.index.set_shape(source, shape, unread=entry.members is None)
 
 
 def _without(members: Members, user_id: str) -> Members:

@@ -35,6 +35,18 @@ async def each(items: Iterable[_T], call: Callable[[_T], Awaitable[object]]) -> 
     await together(work() for _ in range(IN_FLIGHT))
 
 
+async def explore(tops: Iterable[_T], below: Callable[[_T], Awaitable[Iterable[_T]]]) -> None:
+    """As `each`, and then again for all that those calls return, level by level."""
+    found = list(tops)
+
+    async def visit(item: _T) -> None:
+        found.extend(await below(item))
+
+    while found:
+        level, found[:] = found[:], []
+        await each(level, visit)
+
+
 class Memo:
     """Makes each call once, and gives its answer or its failure to everyone who asks."""
 

@@ -1,16 +1,15 @@
 """One pass over the realm: reads sources into their members, making each shared call once."""
 
-import functools
-from collections.abc import Awaitable, Callable, Hashable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from bridge.access.membership import NOBODY, Problem, Source
 from bridge.access.prose import some
 from bridge.access.site import Account, Site
 from bridge.keycloak.accounts import Accounts
-from bridge.keycloak.api import Api, Row
+from bridge.keycloak.api import Api
 from bridge.keycloak.groups import Groups
-from bridge.keycloak.implied import Implied, Part
+from bridge.keycloak.holders import Holders
 from bridge.keycloak.realm import Realm
 from bridge.keycloak.roles import Role, Roles
 from bridge.keycloak.sharing import Memo
@@ -40,13 +39,12 @@ class Found:
 
 class Survey:
     def __init__(self, api: Api, realm: Realm, site: Site, *, many: bool) -> None:
-        self._api = api
         self._site = site
         self._memo = Memo()
         self.accounts = Accounts(api, realm, site.claim)
         self.groups = Groups(api, many=many)
         self.roles = Roles(api, self.groups)
-        self._implied = Implied(api, realm, self.groups)
+        self._holders = Holders(api, realm, self.groups, self.roles)
 
     async def read(self, source: Source) -> Found:
         if source.kind == "user":
@@ -82,30 +80,22 @@ class Survey:
         if not roles:
             problem = Problem("RealmRoleNotFound", f"{source} does not exist; create it, or correct the name")
             return Found(Shape(problem=problem))
-        members: Members = {}
-        mapped: set[str] = set()
-        for role in roles:
-            members |= await self._listed(
-                role, ("role", self.roles.full_name(role)), functools.partial(self.roles.direct_users, role)
-            )
-            mapped |= await self.roles.direct_groups(role)
+        mapped = {group for role in roles for group in await self.roles.direct_groups(role)}
         groups = await self.groups.with_descendants(mapped)
-        members |= await self._members_of(groups)
+        members = await self._members_of([*roles, *groups])
         return Found(Shape(groups=frozenset(groups), roles=frozenset(roles)), members)
 
-    async def _members_of(self, groups: Iterable[str]) -> Members:
+    async def _members_of(self, groups_and_roles: Iterable[str | Role]) -> Members:
         members: Members = {}
-        for group in groups:
-            members |= await self._listed(
-                group, ("group", group), functools.partial(self._api.rows, "/groups/{}/members", group, long=True)
-            )
+        for held in groups_and_roles:
+            members |= await self._direct(held)
         return members
 
-    async def _listed(self, key: Hashable, part: Part, rows: Callable[[], Awaitable[list[Row]]]) -> Members:
+    async def _direct(self, held: str | Role) -> Members:
         async def read() -> Members:
-            return self._members(await self.accounts.of(await rows() + await self._implied.users(part)))
+            return self._members(await self.accounts.of(await self._holders.of(held)))
 
-        return await self._memo.once(key, read)
+        return await self._memo.once(held, read)
 
     def _members(self, accounts: list[Account]) -> Members:
         site = self._site

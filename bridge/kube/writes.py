@@ -6,11 +6,12 @@ from collections.abc import Callable
 import orjson
 
 from bridge.access import binding
+from bridge.access.change import Change
 from bridge.access.crd import API_VERSION, KIND
-from bridge.access.plan import Change
+from bridge.access.prose import timestamp
 from bridge.access.report import Status
 from bridge.access.spec import ServiceAccountRef
-from bridge.access.status import MAX_MESSAGE, timestamp
+from bridge.access.status import MAX_MESSAGE
 from bridge.access.useraccess import UserAccess
 from bridge.kube.api import Api, ApiError, Json
 from bridge.kube.cluster import Cluster

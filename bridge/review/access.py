@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from bridge.access.prose import timestamp
 from bridge.access.site import GROUP, USER, Account
 from bridge.review.inventory import Bound
-from bridge.review.world import World, stamp
+from bridge.review.world import World
 
 Kind = Literal["person", "everyone", "user", "group", "serviceaccount"]
 """A `person` is an account of the realm. A `user` or `group` is a subject that the realm does not know."""
@@ -60,7 +61,7 @@ def access(world: World, bindings: Iterable[Bound]) -> list[Access]:
     for bound in bindings:
         name, note = manager_of(world, bound)
         spec = world.intent(name).spec if name else None
-        expires = stamp(spec.expires_at if spec else None)
+        expires = timestamp(spec.expires_at if spec else None)
         wanted = bool(name) and _is_wanted(world, bound)
         role, place = bound.role, bound.namespace or "*"
         rows += [

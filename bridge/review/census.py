@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from bridge.access.membership import NOBODY, Problem, Reading, Source
+from bridge.access.paths import segments
 from bridge.access.prose import some
 from bridge.access.site import GROUP, Account, Site
 
@@ -23,7 +24,7 @@ def role_label(name: str, client: str = "") -> str:
 
 
 @dataclass(slots=True)
-class Holders:
+class Given:
     """Who has been given a role directly."""
 
     composites: list[str] = field(default_factory=list)
@@ -39,7 +40,7 @@ class Census:
     accounts: dict[str, Account] = field(default_factory=dict)
     groups: dict[str, list[str]] = field(default_factory=dict)
     """Direct members by path. `~/` is a slash within a name."""
-    roles: dict[str, Holders] = field(default_factory=dict)
+    roles: dict[str, Given] = field(default_factory=dict)
     """By `role_label`."""
     lists_every_group: bool = True
 
@@ -68,7 +69,7 @@ class Census:
             return None if exists else Problem("RealmRoleNotFound", f"{source} does not exist")
         if source.name in self.groups:
             return None
-        alike = self._by_last_name.get(source.name.rpartition("/")[2], [])
+        alike = self._by_last_name.get(segments(source.name)[-1], [])
         return Problem("GroupNotFound", f"{source} does not exist" + f"; did you mean {some(alike)}?" * bool(alike))
 
     def paths(self, source: Source) -> Paths:
@@ -137,7 +138,7 @@ class Census:
     def _by_last_name(self) -> dict[str, list[str]]:
         index = defaultdict(list)
         for path in self._sorted:
-            index[path.replace("~/", "\0").rpartition("/")[2].replace("\0", "/")].append(path)
+            index[segments(path)[-1]].append(path)
         return index
 
     @functools.cached_property
@@ -145,6 +146,6 @@ class Census:
         """Whether a token escapes a slash within a name is a setting of the Keycloak server."""
         index = defaultdict(list)
         for path in self._sorted:
-            for spelt in {path, path.replace("~/", "/")}:
+            for spelt in {path, "/".join(["", *segments(path)])}:
                 index[spelt].append(path)
         return index

@@ -9,13 +9,13 @@ from pydantic import ValidationError
 from bridge.access.binding import CLUSTER
 from bridge.access.intent import Intent, sources_of
 from bridge.access.part import Part
-from bridge.access.prose import some
+from bridge.access.prose import some, timestamp
 from bridge.access.site import USER, Account
 from bridge.access.spec import Spec, Who
 from bridge.review.access import AUTHENTICATED, Access, access
 from bridge.review.inventory import Bound
 from bridge.review.leftovers import GroupBinding, group_bindings
-from bridge.review.world import World, stamp
+from bridge.review.world import World
 from scopes.match import Scope, matches
 
 Rule = Literal[
@@ -102,9 +102,9 @@ class _Asking:
     def _whole(self, intent: Intent) -> Reasons:
         spec = intent.spec
         if intent.state == "expired":
-            yield "expired", f"it expired at {stamp(spec.expires_at if spec else None)}"
+            yield "expired", f"it expired at {timestamp(spec.expires_at if spec else None)}"
         if intent.state == "early":
-            yield "not-yet", f"it starts at {stamp(spec.not_before if spec else None)}"
+            yield "not-yet", f"it starts at {timestamp(spec.not_before if spec else None)}"
         if (refusal := self.world.site.refusal(self.account)) and intent.sources:
             yield "account", refusal
         for problem in intent.problems:

@@ -11,13 +11,13 @@ from bridge.access.binding import CLUSTER, Binding
 from bridge.access.intent import Intent
 from bridge.access.membership import Problem, Source
 from bridge.access.plan import plan
-from bridge.access.prose import some
+from bridge.access.prose import some, timestamp
 from bridge.access.target import Target
 from bridge.review.access import Holder, Kind, people_in
 from bridge.review.inventory import Bound, Inventory
 from bridge.review.manifests import Finding, Manifests
 from bridge.review.overlay import applied
-from bridge.review.world import World, stamp
+from bridge.review.world import World
 
 # Revoke, grant, retire: a plan settles in a few rounds.
 _ROUNDS = 10
@@ -220,7 +220,7 @@ def _merged(windows: list[Window]) -> list[tuple[float, float]]:
 def _spell(spans: list[tuple[float, float]]) -> str:
     return ", and ".join(
         " ".join(
-            f"{word} {stamp(moment)}" for word, moment in (("from", start), ("until", end)) if math.isfinite(moment)
+            f"{word} {timestamp(moment)}" for word, moment in (("from", start), ("until", end)) if math.isfinite(moment)
         )
         for start, end in spans
     )

@@ -10,12 +10,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from bridge.access.binding import CLUSTER
-from bridge.access.prose import some
+from bridge.access.prose import some, timestamp
 from bridge.access.site import GROUP
 from bridge.review.access import manager_of
 from bridge.review.inventory import Bound
 from bridge.review.rules import covers
-from bridge.review.world import World, stamp
+from bridge.review.world import World
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +75,7 @@ class _Judge:
         if required := [source for part in here for source in part.required]:
             return f"admits only holders of {required[0]}"
         if intent.spec and intent.spec.expires_at:
-            return f"expires at {stamp(intent.spec.expires_at)}"
+            return f"expires at {timestamp(intent.spec.expires_at)}"
         grant = cluster.grant(name)
         ready = grant and grant.status.observed_generation == grant.generation and grant.status.condition("Ready")
         return "" if ready and ready.status == "True" else "is not Ready"

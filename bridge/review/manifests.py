@@ -6,12 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from bridge.access import crd
-from bridge.access.useraccess import Mistake, UserAccess
+from bridge.access.useraccess import LAST_APPLIED, Mistake, UserAccess
 from bridge.review.documents import BadFile, Document, documents
 
 Json = dict[str, Any]
 
-LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _LABEL = r"[a-z0-9]([a-z0-9-]*[a-z0-9])?"
 _NAME = re.compile(rf"(?=.{{1,253}}$){_LABEL}(\.{_LABEL})*")
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)")

@@ -5,8 +5,9 @@ from dataclasses import replace
 import orjson
 
 from bridge.access import crd
+from bridge.access.useraccess import LAST_APPLIED
 from bridge.review.inventory import Inventory, Json
-from bridge.review.manifests import LAST_APPLIED, Manifest, Manifests
+from bridge.review.manifests import Manifest, Manifests
 
 
 def applied(cluster: Inventory, head: Manifests, base: Manifests | None) -> Inventory:

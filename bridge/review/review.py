@@ -4,9 +4,10 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Literal
 
+from bridge.access.prose import timestamp
 from bridge.review.access import BLIND_SPOTS, Access, access
 from bridge.review.leftovers import GroupBinding, group_bindings
-from bridge.review.world import World, stamp
+from bridge.review.world import World
 
 Change = Literal["gained", "lost", "changed"]
 
@@ -39,7 +40,7 @@ def review(world: World, earlier: Review | None) -> Review:
         cluster=cluster.server,
         cluster_id=cluster.id,
         realm=world.census.realm,
-        time=stamp(world.time),
+        time=timestamp(world.time),
         access=rows,
         group_bindings=group_bindings(world, cluster.bound),
         since=earlier.time if earlier else "",

@@ -6,9 +6,9 @@ import orjson
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from bridge.access.binding import is_reserved
+from bridge.access.useraccess import LAST_APPLIED
 from bridge.review.census import Census
 from bridge.review.inventory import Inventory, Json
-from bridge.review.manifests import LAST_APPLIED
 from bridge.review.overlay import last_applied_keys
 
 _KEPT = ("name", "namespace", "uid", "generation", "labels", "ownerReferences", "deletionTimestamp")

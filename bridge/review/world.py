@@ -4,7 +4,6 @@ import functools
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
 from bridge.access.intent import Intent
 from bridge.access.membership import Reading, Source
@@ -13,17 +12,6 @@ from bridge.access.site import GROUP, Account, Site
 from bridge.access.target import Target, aim
 from bridge.review.census import Census, Paths, Spelling
 from bridge.review.inventory import Inventory
-
-
-def stamp(moment: float | datetime | None) -> str:
-    """RFC 3339 in UTC, or empty."""
-    if moment is None:
-        return ""
-    try:
-        exact = moment.astimezone(UTC) if isinstance(moment, datetime) else datetime.fromtimestamp(moment, UTC)
-    except (OverflowError, ValueError):
-        return "9999-12-31T23:59:59Z"
-    return exact.isoformat(timespec="seconds").replace("+00:00", "Z")
 
 
 @dataclass

@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 
 from bridge.access.membership import Reading
+from bridge.access.prose import timestamp
 from bridge.access.report import Pin
 from bridge.access.site import Account, Site
-from bridge.access.status import timestamp
 from bridge.access.target import MAX_GRANTS, MAX_PLACES
 from tests.unit.access.world import ADMIN, NEVER_READ, World, fresh, frozen, manifest, users
 
