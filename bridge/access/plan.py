@@ -30,11 +30,12 @@ def plan(target: Target, live: Iterable[Binding], *, may_grant: bool = True, ove
             old.setdefault(binding.namespace, []).append(binding)
 
     slots: dict[str, list[Slot]] = {}
+    in_use = {place for _, place in current}.union(old) if target.too_large else None
     for part, audience in target.parts:
-        filler = Filler(target, part, audience, may_grant, result.changes)
+        filler = Filler(target, part, audience, may_grant and not target.too_large, result.changes)
         for place in part.reach.closing:
             filler.shrink(current.get((part.stem, place), []))
-        for place in sorted(part.reach.places):
+        for place in sorted(part.reach.places if in_use is None else part.reach.places & in_use):
             nearby = old.get(place, []) + (old.get(CLUSTER, []) if place else []) if old else []
             kept, unbound = filler.fill(place, current.get((part.stem, place), []), nearby)
             if old:

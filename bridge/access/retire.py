@@ -33,7 +33,9 @@ def retire(result: Plan, target: Target, binding: Binding, slots: list[Slot], ov
 
 def _retire_openova(result: Plan, target: Target, binding: Binding, slots: list[Slot], overdue: bool) -> None:
     """Its Group subjects cannot be compared with people, so it goes whole. If it is still right, there is no hurry."""
-    if _filled(slots):
+    if _awaits_a_path(target, binding, slots):
+        result.unadopted.append(binding)
+    elif _filled(slots):
         result.changes.append(Change.delete(binding))
     elif any(_covers(slot, binding) for slot in slots) and _undenied(target, binding) == binding.subjects:
         result.unadopted.append(binding)
@@ -42,6 +44,15 @@ def _retire_openova(result: Plan, target: Target, binding: Binding, slots: list[
         result.gaps.add(binding.namespace)
     else:
         result.waiting.add(binding.key)
+
+
+def _awaits_a_path(target: Target, binding: Binding, slots: list[Slot]) -> bool:
+    """OpenOva takes a subgroup by its bare name. Until the spec has the path, ours would leave its people out."""
+    spec, covering = target.intent.spec, [slot for slot in slots if _covers(slot, binding) and not slot.part.required]
+    if not (spec and covering and any(problem.reason == "GroupNotFound" for problem in target.problems)):
+        return False
+    others = binding.subjects.difference(map(target.site.group_subject, spec.user.keycloak_groups))
+    return others != binding.subjects and any(others <= slot.audience.sure for slot in covering)
 
 
 def _retire_own(result: Plan, binding: Binding, slots: list[Slot], overdue: bool) -> None:

@@ -27,6 +27,8 @@ class Target:
     pin: Pin | None = None
     must_pin: bool = False
     """The pin is new. Until it is in the status, the account is not bound."""
+    too_large: bool = False
+    """It is past a limit, so its access only shrinks. Ending all of it would lock a team out for having grown."""
     site: Site = field(default_factory=Site)
 
 
@@ -52,7 +54,8 @@ def aim(intent: Intent, read: Callable[[Source], Reading], prior: Status, site: 
     }
     target.parts = [(part, audiences[part.required]) for part in intent.parts]
     if excess := _excess(target):
-        return Target(intent.invalid("TooLarge", excess), problems=[Problem("TooLarge", excess)], pin=pin, site=site)
+        target.problems.insert(0, Problem("TooLarge", excess))
+        target.too_large = True
     return target
 
 
@@ -79,7 +82,7 @@ def _checked(target: Target, source: Source, reading: Reading) -> Reading:
 def _excess(target: Target) -> str | None:
     places = sum(len(part.reach.places) for part, _ in target.parts)
     grants = sum(len(part.reach.places) * len(audience.sure) for part, audience in target.parts)
-    advice = "split it into several objects, or grant it cluster-wide"
+    advice = "nobody is added until you split it into several objects, or grant it cluster-wide"
     if places > MAX_PLACES:
         return f"roles times namespaces is over the limit of {MAX_PLACES:,}; {advice}"
     if grants > MAX_GRANTS:

@@ -84,6 +84,22 @@ def test_openova_s_bindings_stand_until_keycloak_answers_and_are_then_replaced_w
             assert (*place, f"oidc:{team.group}") in state or (*place, cluster.subject(user)) in state
 
 
+def test_openova_s_binding_for_a_subgroup_s_bare_name_stands_until_the_spec_has_the_path(stack, team, cluster):
+    name, namespace = f"sub-{team.name}", team.namespace()
+    user = team.person(groups=[f"{team.group}/{name}"])
+    grant = team.grant(user={"keycloakGroups": [name]})
+    team.says(grant, "GroupNotFound", f"{team.group}/{name}")
+    right, dropped, old_role = (
+        cluster.create(left_by_openova(cluster.get("UserAccess", grant), namespace, *each))
+        for each in (("right", VIEWER, name), ("dropped", VIEWER, "others"), ("old-role", OWNER, name))
+    )
+    eventually(lambda: [exists(cluster, each) for each in (dropped, old_role)], [False, False])
+    team.catch_up()
+    assert exists(cluster, right)
+    team.settled(grant, user={"keycloakGroups": [f"{team.group}/{name}"]})
+    assert (exists(cluster, right), team.people(grant)) == (False, {user})
+
+
 @pytest.mark.parametrize(
     ("spec", "role", "place"),
     [

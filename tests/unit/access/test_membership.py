@@ -112,13 +112,23 @@ def test_the_window_holds_its_start_and_not_its_end(offset, people, wakes):
 
 
 @pytest.mark.parametrize(("people", "places"), [(MAX_GRANTS // 1000, 1000), (1, MAX_PLACES)])
-def test_at_a_limit_a_grant_works_and_past_it_it_is_invalid(people, places):
+def test_at_a_limit_a_grant_works_and_past_it_it_is_refused(people, places):
     applications = [{"app": f"a{number}", "role": "viewer", "namespaces": ["*"]} for number in range(100)]
     raw = manifest(tierRoleRef=None, namespaces=None, applications=applications, scopes=[{"key": "k", "value": "v"}])
     world = World(raw, {"/g": fresh(range(people))}, {str(number): {"k": "v"} for number in range(places // 100)})
     assert world.target().problems == []
     world.labels["one-more"] = {"k": "v"}
     assert (world.plan().changes, world.report().condition("Stalled").reason) == ([], "TooLarge")
+
+
+def test_a_grant_that_grows_past_a_limit_adds_nobody_and_still_revokes(monkeypatch):
+    monkeypatch.setattr("bridge.access.target.MAX_GRANTS", 4)
+    world = World(manifest(namespaces=["one", "two"])).settle()
+    world.readings = {"/g": fresh("acd")}
+    assert (world.settle().people, world.places) == ("a", {"one", "two"})
+    assert (world.report().phase, world.prior.condition("Ready").reason) == ("Active", "TooLarge")
+    world.raw = manifest(namespaces=["two"])
+    assert (world.settle().people, world.places) == ("acd", {"two"})
 
 
 @pytest.mark.parametrize(
