@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from bridge.access.change import Change
 from bridge.access.spec import ServiceAccountRef
-from bridge.controller.dispatch import Dispatcher
+from bridge.controller.dispatch import Dispatcher, Lane
 from bridge.controller.progress import Work
 from bridge.kube.api import ApiError
 from bridge.kube.writes import NotSent, Writes, is_namespace_closed, is_refusal
@@ -48,8 +48,8 @@ class Carrier:
             work.blocked.discard(key)
         except ApiError as error:
             if error.retry_after:
-                self._dispatcher.pause(error.retry_after)
-            if not is_namespace_closed(error):
+                self._dispatcher.pause(Lane.REVOKE if change.revokes else Lane.GRANT, error.retry_after)
+            if change.action != "create" or not is_namespace_closed(error):
                 if work.outcome.failures.get(key) != str(error):
                     log.warning("cannot %s binding %s/%s: %s", change.action, *key, error)
                 work.outcome.failures[key] = str(error)
@@ -60,9 +60,11 @@ class Carrier:
         self, change: Change, work: Work, account: ServiceAccountRef | None, may_add: Callable[[], bool], trace: Trace
     ) -> None:
         # Taken now, since a later trigger cannot have caused a write that is already on its way.
-        causes = work.causes.of(change)
+        causes, key = work.causes.of(change), change.binding.key
         try:
-            await self._writes.apply(change, account, may_add if change.added else lambda: True)
+            await self._writes.apply(
+                change, account, may_add if change.added else lambda: True, again=key in work.outcome.failures
+            )
         except asyncio.CancelledError:
             audit.record_write(change, causes, traces.last_call(), confirmed=False)
             raise
@@ -84,7 +86,6 @@ class Carrier:
         metrics.writes.add(1, {"action": change.action, "outcome": "ok"})
         audit.record_write(change, causes, traces.last_call())
         trace.wrote(causes, len(change.added), len(change.removed))
-        key = change.binding.key
         work.vanished.discard(key)
         work.outcome.failures.pop(key, None)
         work.outcome.wrote = True

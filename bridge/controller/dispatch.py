@@ -56,12 +56,12 @@ class Batch:
 
 class Dispatcher:
     def __init__(self) -> None:
-        self._batches: list[deque[Batch]] = [deque() for _ in Lane]
+        self._batches: dict[Lane, deque[Batch]] = {lane: deque() for lane in Lane}
         self._running = [0 for _ in Lane]
         self._slow: Counter[tuple[Lane, str]] = Counter()
         self._slow_in_lane = [0 for _ in Lane]
         self._put_off: dict[tuple[Lane, str], set[Batch]] = {}
-        self._paused_until = 0.0
+        self._paused_until = [0.0 for _ in Lane]
         self._busy_since = 0.0
         self._tasks: set[asyncio.Task[None]] = set()
         self._failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
@@ -73,9 +73,10 @@ class Dispatcher:
         self._batches[batch.lane].appendleft(batch)
         self._pump()
 
-    def pause(self, seconds: float) -> None:
-        """Starts no write for this long, as the API server has asked."""
-        self._paused_until = max(self._paused_until, time.monotonic() + seconds)
+    def pause(self, refused: Lane, seconds: float) -> None:
+        """Starts no write of this lane or a lower one for this long, as the API server has asked."""
+        for lane in range(refused, len(Lane)):
+            self._paused_until[lane] = max(self._paused_until[lane], time.monotonic() + seconds)
         asyncio.get_running_loop().call_later(seconds + 0.01, self._pump)
 
     async def run(self) -> None:
@@ -84,7 +85,7 @@ class Dispatcher:
 
     async def drain(self, seconds: float) -> bool:
         """Starts nothing more, and waits for the writes in flight. True if they all ended."""
-        self._paused_until = float("inf")
+        self._paused_until = [float("inf") for _ in Lane]
         pending = (await asyncio.wait(self._tasks, timeout=seconds))[1] if self._tasks else set()
         for task in pending:
             task.cancel()
@@ -99,11 +100,9 @@ class Dispatcher:
         return SLOTS // 4 if lane is Lane.REPORT else SLOTS
 
     def _pump(self) -> None:
-        if time.monotonic() < self._paused_until:
-            return
-        for lane in Lane:
-            batches = self._batches[lane]
-            while batches and self._running[lane] < self._limit(lane):
+        now = time.monotonic()
+        for lane, batches in self._batches.items():
+            while batches and now >= self._paused_until[lane] and self._running[lane] < self._limit(lane):
                 batch = batches[0]
                 if not batch.queued:
                     batches.popleft()

@@ -158,6 +158,10 @@ class Reconciler:
         if outcome.failures:
             revoking = any(change.revokes and change.binding.key in outcome.failures for change in planned.changes)
             self.agenda.retry_later(name, work, revoking=revoking)
+        elif not work.flying and any(change.binding.key in work.blocked for change in planned.changes):
+            # The server calls a namespace closed that the cache has as open. Either of the two may be behind.
+            self.agenda.retry_later(name, work, revoking=False)
+            return "waiting"
         # Each of these ends with another reconcile. A status written now would only have to be taken back.
         unfinished = work.flying or put_off or planned.waiting or not self.cluster.current
         if work.reporting or target.pending or (unfinished and not outcome.failures):

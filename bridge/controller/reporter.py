@@ -1,11 +1,12 @@
 """Writes a UserAccess's status if it has changed, and the Events that go with it."""
 
+import contextlib
 import logging
 
 from bridge.access.news import News
 from bridge.access.report import Status
 from bridge.access.useraccess import UserAccess
-from bridge.controller.dispatch import Dispatcher
+from bridge.controller.dispatch import Dispatcher, Lane
 from bridge.controller.progress import Work
 from bridge.kube.api import ApiError
 from bridge.kube.writes import NotSent, Writes
@@ -45,10 +46,19 @@ class Reporter:
         except NotSent:
             pass
         except ApiError as error:
-            if error.retry_after:
-                self._dispatcher.pause(error.retry_after)
+            if error.retry_after and not saved:
+                self._dispatcher.pause(Lane.REPORT, error.retry_after)
             if error.code not in (404, 409) and not work.retries:
                 log.warning("cannot write the %s of %s: %s", "Event" if saved else "status", grant.name, error)
+                if error.code == 422 and not saved:
+                    await self._warn(grant, items)
         finally:
             work.reporting = False
         return saved
+
+    async def _warn(self, grant: UserAccess, items: list[News]) -> None:
+        """Before Kubernetes 1.33, an object that breaks a rule of the CRD cannot get a status. It can get Events."""
+        with contextlib.suppress(ApiError, NotSent):
+            for item in items:
+                if item.warning:
+                    await self._writes.announce(grant, item.reason, item.message, warning=True)

@@ -5,6 +5,7 @@ import contextlib
 import logging
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
+from dataclasses import replace
 from typing import Any, Self
 from urllib.parse import urlencode
 
@@ -18,7 +19,10 @@ from bridge.telemetry import traces
 
 Json = dict[str, Any]
 
-DEADLINE_SECONDS = 10.0
+# An admission webhook gets ten seconds by default, and the API server goes on without one that may be ignored.
+DEADLINE_SECONDS = 12.0
+# The API server's own limit on a write.
+LONGEST_SECONDS = 34.0
 # Small enough that parsing one page holds the event loop for a few milliseconds only.
 PAGE = 250
 # The server ends each watch after this long, so a silence that lasts longer is a stall and not a quiet cluster.
@@ -58,7 +62,7 @@ class Api:
         self._server = URL(self._credentials.server)
         self._session = aiohttp.ClientSession(
             # No limit here: callers bound their own requests, and a Lease renewal must never wait behind them.
-            connector=aiohttp.TCPConnector(ssl=self._credentials.tls, limit=0),
+            connector=aiohttp.TCPConnector(limit=0),
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(),
             headers={"User-Agent": "keycloak-rbac-bridge", "Accept-Encoding": "identity"},
@@ -144,28 +148,40 @@ class Api:
     ) -> aiohttp.ClientResponse:
         url = URL(f"{self._credentials.server}{path}?{urlencode(query)}", encoded=True)
         if time.monotonic() - self._loaded_at > _CREDENTIAL_SECONDS:
-            await self._reload()
+            await self._reload(refused=False)
         credentials = self._credentials
         sent = {"Accept": "application/json", "Content-Type": "application/json"} | (headers or {})
         if credentials.authorization:
             sent["Authorization"] = credentials.authorization
         answer = await self._session.request(
-            method, url, data=data, headers=sent, allow_redirects=False, server_hostname=credentials.server_name
+            method,
+            url,
+            data=data,
+            headers=sent,
+            allow_redirects=False,
+            ssl=credentials.tls,
+            server_hostname=credentials.server_name,
         )
         if answer.status < 300:
             return answer
         async with answer:
             status = await answer.json(content_type=None) if answer.content_type == "application/json" else None
         if answer.status == 401 and time.monotonic() - self._loaded_at > 1:
-            await self._reload()
+            await self._reload(refused=True)
         raise ApiError.of(answer.status, status, answer.headers.get("Retry-After", ""))
 
-    async def _reload(self) -> None:
+    async def _reload(self, *, refused: bool) -> None:
         self._loaded_at = time.monotonic()
         try:
-            self._credentials = await asyncio.to_thread(self._load)
+            new = await asyncio.to_thread(self._load)
         except NoCluster as error:
             log.warning("keeping the old credentials: %s", error)
+            return
+        old = self._credentials
+        # A credential plugin that fails gives no token and no error. A new TLS context means new connections.
+        self._credentials = replace(
+            new, authorization=new.authorization or old.authorization, tls=new.tls if refused else old.tls
+        )
 
 
 class _GuardedBody(aiohttp.BytesPayload):
@@ -174,10 +190,15 @@ class _GuardedBody(aiohttp.BytesPayload):
     def __init__(self, value: bytes, guard: Callable[[], None] | None) -> None:
         super().__init__(value)
         self._guard = guard
+        self._sent = False
 
     async def write_with_length(self, writer: Any, content_length: int | None) -> None:
+        if self._sent:
+            # aiohttp repeats a PUT or DELETE after a disconnect. The conflict would hide that the first was stored.
+            raise ConnectionResetError
         if self._guard:
             self._guard()
+        self._sent = True
         await super().write_with_length(writer, content_length)
 
 
@@ -187,6 +208,8 @@ def _errors() -> Iterator[None]:
         yield
     except TimeoutError as error:
         raise ApiError(0, "the API server did not answer in time") from error
+    except aiohttp.ClientConnectorCertificateError as error:
+        raise ApiError(0, f"the API server's certificate is not trusted: {error.certificate_error}") from error
     except (aiohttp.ClientError, OSError) as error:
         raise ApiError(0, f"the connection to the API server failed ({type(error).__name__})") from error
     except ValueError as error:

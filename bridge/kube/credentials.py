@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import yaml
 from kubernetes import config
 from kubernetes.client import Configuration
+from kubernetes.client.rest import should_bypass_proxies
 
 
 class NoCluster(Exception):
@@ -31,6 +32,8 @@ def load_credentials(kubeconfig: str | None = None, context: str | None = None) 
         else:
             config.load_kube_config(kubeconfig or os.environ.get("KUBECONFIG"), context, found, persist_config=False)
         tls = ssl.create_default_context(cafile=found.ssl_ca_cert)
+        # As kubectl does. From 3.13, Python by default refuses the certificates of many older clusters.
+        tls.verify_flags = (tls.verify_flags | ssl.VERIFY_X509_PARTIAL_CHAIN) & ~ssl.VERIFY_X509_STRICT
         if found.cert_file:
             tls.load_cert_chain(found.cert_file, found.key_file)
     except (config.ConfigException, OSError, yaml.YAMLError) as error:
@@ -39,4 +42,5 @@ def load_credentials(kubeconfig: str | None = None, context: str | None = None) 
     if not found.verify_ssl:
         tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
     token = found.get_api_key_with_prefix("BearerToken")
-    return Credentials(found.host.rstrip("/"), tls, found.tls_server_name, found.proxy, token and token.strip())
+    proxy = None if should_bypass_proxies(found.host, found.no_proxy or "") else found.proxy
+    return Credentials(found.host.rstrip("/"), tls, found.tls_server_name, proxy, token and token.strip())

@@ -13,7 +13,7 @@ from bridge.access.report import Status
 from bridge.access.spec import ServiceAccountRef
 from bridge.access.status import MAX_MESSAGE
 from bridge.access.useraccess import UserAccess
-from bridge.kube.api import Api, ApiError, Json
+from bridge.kube.api import LONGEST_SECONDS, Api, ApiError, Json
 from bridge.kube.cluster import Cluster
 from bridge.kube.lease import Leadership
 from bridge.kube.resources import EVENTS, USER_ACCESSES, Resource
@@ -42,8 +42,13 @@ class Writes:
         self._cluster = cluster
         self._leadership = leadership
 
-    async def apply(self, change: Change, account: ServiceAccountRef | None, wanted: Callable[[], bool]) -> None:
-        """Makes one change and puts the result into the cache. Updates and deletes fail if the binding has moved on."""
+    async def apply(
+        self, change: Change, account: ServiceAccountRef | None, wanted: Callable[[], bool], *, again: bool
+    ) -> None:
+        """Makes one change and puts the result into the cache. Updates and deletes fail if the binding has moved on.
+
+        A revocation that is tried `again` waits as long as the server does, past the Lease too: it can give nothing.
+        """
         before, after = change.binding, change.after
         cache = self._cluster.binding_cache(before.namespace)
         headers = {}
@@ -59,7 +64,10 @@ class Writes:
         else:
             method, body = "PUT", binding.manifest(after)
         name = "" if method == "POST" else before.name
-        result = await self._send(method, cache.resource, before.namespace, name, body, headers, wanted=wanted)
+        seconds = LONGEST_SECONDS if again and change.revokes and not change.added else None
+        result = await self._send(
+            method, cache.resource, before.namespace, name, body, headers, wanted=wanted, seconds=seconds
+        )
         if after is None and not result["metadata"].get("finalizers"):
             cache.record_deleted(before.key, before.uid)
         else:
@@ -110,6 +118,7 @@ class Writes:
         *,
         subresource: str = "",
         wanted: Callable[[], bool] = lambda: True,
+        seconds: float | None = None,
     ) -> Json:
         stopped = False
 
@@ -128,7 +137,7 @@ class Writes:
                 body,
                 subresource=subresource,
                 headers=headers,
-                seconds=self._leadership.write_seconds,
+                seconds=seconds or self._leadership.write_seconds,
                 guard=guard,
             )
         except ApiError as error:

@@ -1,5 +1,6 @@
 """Writes that are throttled, refused, lost, slow or overtaken."""
 
+import base64
 import time
 
 import pytest
@@ -18,6 +19,81 @@ def test_after_a_429_no_write_comes_before_retry_after(lone, team):
     team.reaches(team.ann)
     refused, retried = (write for write in binding_writes(lone, since) if team.name in write.path)
     assert retried.time - refused.time >= 2
+
+
+@pytest.mark.parametrize("throttled", ["/events", "/status", "rolebindings"])
+def test_a_429_for_a_lesser_write_holds_no_revocation_back(stack, instance, team, lone, throttled):
+    other = Team(instance).granted()
+    method = "PATCH" if throttled == "/status" else "POST"
+    rule = lone.to_cluster.rule(method, throttled, headers={"Retry-After": "3600"}, **refusal(429))
+    stack.callback(lone.kill)  # It would go on waiting.
+    team.grant()
+    eventually(lambda: rule.hits)
+    other.realm.leave(other.bob, other.name)
+    eventually(other.access, other.of(other.ann), timeout=30)  # The bridge waits a minute at most.
+
+
+@pytest.mark.parametrize(("policy", "left"), [("Ignore", 1), ("Fail", 0)])
+def test_an_admission_webhook_that_hangs_only_delays_a_revocation(stack, lone, team, policy, left):
+    cluster, silent = team.cluster, stack.new_proxy(team.cluster)
+    cluster.namespace(team.namespaces.pop(), {})
+    team.granted()
+    silent.rule(hang=True, skip=1)
+    hook = {
+        "name": "silent.example.com",
+        "clientConfig": {"url": silent.url, "caBundle": base64.b64encode(cluster.pki.ca.read_bytes()).decode()},
+        "rules": [
+            {
+                "apiGroups": ["*"],
+                "apiVersions": ["*"],
+                "operations": ["CREATE", "UPDATE"],
+                "resources": ["rolebindings"],
+            }
+        ],
+        "namespaceSelector": {"matchLabels": {"team": team.name}},
+        "failurePolicy": policy,
+        "sideEffects": "None",
+        "admissionReviewVersions": ["v1"],
+    }
+    kind, api = "ValidatingWebhookConfiguration", "admissionregistration.k8s.io/v1"
+    cluster.create({"apiVersion": api, "kind": kind, "metadata": {"name": team.name}, "webhooks": [hook]})
+    stack.callback(cluster.delete, kind, team.name)
+    (binding,) = team.bindings()
+    path = cluster.path("RoleBinding", binding["metadata"]["name"], team.namespaces[0])
+    eventually(lambda: cluster.http.put(path, json=binding, params={"dryRun": "All"}) and silent.requests)
+    team.realm.leave(team.bob, team.name)
+    team.reaches(*[team.ann][:left])
+
+
+def test_a_revocation_whose_answer_is_lost_is_in_the_audit_log(lone, team):
+    team.granted()
+    lone.to_cluster.rule("PUT", f"{team.namespaces[0]}/rolebindings", times=1, drop=True)
+    team.realm.leave(team.bob, team.name)
+
+    def removals():
+        return {
+            line["namespace"]: line["confirmed"]
+            for line in lone.audit()
+            if line["userAccess"] == team.name and line["removed"]
+        }
+
+    eventually(removals, dict(zip(team.namespaces, [False, True], strict=True)))
+
+
+@pytest.mark.parametrize("method", ["POST", "DELETE"])
+def test_a_write_is_tried_again_if_only_the_server_thinks_that_its_namespace_is_missing(lone, team, method):
+    missing = refusal(404, "namespace not found")
+    missing["body"]["details"] = {"kind": "namespaces"}
+    rule = lone.to_cluster.rule(method, f"{team.namespaces[0]}/rolebindings", times=2, **missing)
+    team.granted()
+    team.grant(namespaces=team.namespaces[1:]).reaches(team.ann, team.bob, namespaces=team.namespaces[1:])
+    assert rule.hits == 2
+
+
+def test_a_fault_is_told_by_an_event_where_the_status_is_refused(lone, team):
+    lone.to_cluster.rule("PATCH", "/status", **refusal(422))
+    team.grant(user={"keycloakGroups": ["/missing"]})
+    eventually(lambda: [event["reason"] for event in team.events()], ["GroupNotFound"])
 
 
 def test_a_conflict_is_settled_without_the_watch_and_keeps_the_other_writers_change(lone, team):
