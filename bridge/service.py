@@ -54,15 +54,16 @@ async def _serve(settings: Settings, identity: str) -> int:
         if settings.leader_elect and settings.namespace:
             address = URL.build(host=settings.pod_ip or settings.host, port=settings.port).raw_authority
             leadership = Lease(kube, settings.namespace, settings.instance, identity, address, settings.lease_seconds)
-        controller = Controller(settings.site, kube, keycloak, leadership, settings.resync_seconds)
+        controller = Controller(
+            settings.site, kube, keycloak, leadership, settings.resync_seconds, settings.event_poll_seconds
+        )
         relay = Relay(leadership, settings.current_webhook_secret)
         hooks = Webhooks(settings.keycloak_realm, settings.current_webhook_secret, controller.directory, relay)
-        poller = Poller(keycloak, controller.directory, settings.event_poll_seconds)
         metrics.gauge_by(
             "trigger",
             "rbac_bridge.trigger.working",
             "1 for each trigger that is known to work",
-            lambda: _triggers(settings, controller.directory, poller),
+            lambda: _triggers(settings, controller.directory, controller.poller),
         )
         metrics.gauge("rbac_bridge.resync.interval", "BRIDGE_RESYNC_SECONDS", lambda: settings.resync_seconds, "s")
         runner = web.AppRunner(
@@ -73,7 +74,7 @@ async def _serve(settings: Settings, identity: str) -> int:
             await _listen(runner, settings)
             jobs = {"controller": controller.run(), "relay": relay.run()}
             if settings.event_poll_seconds:
-                jobs["poller"] = poller.run()
+                jobs["poller"] = controller.poller.run()
             return await _run_until(stopping, jobs)
         finally:
             await controller.stop()

@@ -26,6 +26,13 @@ class Change:
     def shrink(cls, binding: Binding, kept: frozenset[str]) -> "Change":
         return cls(binding, "update", replace(binding, subjects=kept), removed=binding.subjects - kept)
 
+    def without_additions(self) -> "Change":
+        """Of a change that revokes."""
+        if not self.added:
+            return self
+        kept = self.binding.subjects - self.removed
+        return self.shrink(self.binding, kept) if kept else self.delete(self.binding)
+
     @property
     def revokes(self) -> bool:
         return self.action == "delete" or bool(self.removed)

@@ -10,6 +10,7 @@ from bridge.telemetry.cause import Cause
 
 # Writes in flight normally end well within this. Waiting for them spares the next plan their conflicts.
 _GRACE_SECONDS = 0.05
+_MAY_WIDEN = frozenset({"useraccess", "namespace", "clusterrole", "schedule"})
 
 
 class Agenda:
@@ -30,12 +31,15 @@ class Agenda:
         work = self.work_on(name)
         work.causes.add(cause, subjects)
         work.blocked.clear()
+        if cause.trigger in _MAY_WIDEN:
+            work.widened_at = time.monotonic_ns()
         self.resume(name, urgent=urgent)
 
     def resume(self, name: str, *, urgent: bool = True) -> None:
         """Plans again. From this moment, no write of the last plan starts, as it may grant what was just revoked."""
         work = self.work_on(name)
         work.interrupted = True
+        work.go_on()
         if work.batch:
             work.batch.abandon(0 if work.batch.lane is Lane.REPORT else _GRACE_SECONDS)
         self.queue.add(name, urgent=urgent)

@@ -5,7 +5,6 @@ import contextlib
 import logging
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import replace
 
 from bridge.access.change import Change
 from bridge.access.spec import ServiceAccountRef
@@ -102,6 +101,4 @@ def _lesser(change: Change) -> Change | None:
     before = change.binding
     if change.action != "update" or not change.removed or before.terminating:
         return None
-    if change.added and (kept := before.subjects - change.removed):
-        return Change(before, "update", replace(before, subjects=kept), removed=change.removed)
-    return Change.delete(before)
+    return change.without_additions() if change.added else Change.delete(before)

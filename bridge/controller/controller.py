@@ -18,7 +18,9 @@ from bridge.controller.reconcile import Reconciler
 from bridge.controller.reporter import Reporter
 from bridge.controller.router import Router
 from bridge.keycloak.api import Api as KeycloakApi
+from bridge.keycloak.confirm import Confirmer
 from bridge.keycloak.directory import Directory
+from bridge.keycloak.poll import Poller
 from bridge.kube.api import Api as KubeApi
 from bridge.kube.cluster import Cluster
 from bridge.kube.lease import Leadership
@@ -35,7 +37,9 @@ log = logging.getLogger(__name__)
 
 
 class Controller:
-    def __init__(self, site: Site, kube: KubeApi, keycloak: KeycloakApi, leadership: Leadership, resync: float) -> None:
+    def __init__(
+        self, site: Site, kube: KubeApi, keycloak: KeycloakApi, leadership: Leadership, resync: float, poll: float
+    ) -> None:
         self._site = site
         self._leadership = leadership
         self._agenda = Agenda()
@@ -44,11 +48,14 @@ class Controller:
         self._router = router = Router(self._agenda, lambda: leadership.leading, self._wake_all)
         self.cluster = Cluster(kube, site.instance, router)
         self.directory = Directory(keycloak, site, resync, router.source_changed, router.companions)
+        self.poller = Poller(keycloak, self.directory, poll)
+        self._confirmer = Confirmer(self.directory, self.poller)
         writes = Writes(kube, self.cluster, leadership)
         self._reconciler = Reconciler(
             site,
             self.cluster,
             self.directory,
+            self._confirmer,
             leadership,
             self._agenda,
             router,
@@ -62,6 +69,7 @@ class Controller:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self.cluster.run(), name="cluster")
             tasks.create_task(self.directory.run(), name="directory")
+            tasks.create_task(self._confirmer.run(), name="confirmer")
             tasks.create_task(self._dispatcher.run(), name="dispatcher")
             # With a list missing, everything would look deleted. Nor should such a replica take the Lease.
             await self.cluster.filled()

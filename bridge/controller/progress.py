@@ -35,12 +35,20 @@ class Work:
     waiting_since: dict[Key, float] = field(default_factory=dict)
     unsaved: Status | None = None
     batch: Batch | None = None
+    widened_at: int = 0
+    """When the cluster last changed in a way that may add access, until membership is known to be as recent."""
+    asked_for: int = 0
+    pause: asyncio.Future[None] | None = None
     interrupted: bool = False
     reporting: bool = False
     retries: int = 0
 
     def moved(self, change: Change) -> None:
         self.added, self.removed = _union(self.added, change.added), _union(self.removed, change.removed)
+
+    def go_on(self) -> None:
+        if self.pause and not self.pause.done():
+            self.pause.set_result(None)
 
     def overdue(self, now: float) -> set[Key]:
         return {key for key, since in self.waiting_since.items() if now >= since + REPLACEMENT_SECONDS}
@@ -62,7 +70,8 @@ class Work:
             if c.binding.key not in self.blocked and (c.revokes, c.binding.namespace) not in put_off
         ]
         busy = {namespace for namespace, _ in self.flying}
-        return [c for c in changes if c.revokes] or [c for c in changes if c.binding.namespace not in busy]
+        revocations = [c.without_additions() if self.widened_at else c for c in changes if c.revokes]
+        return revocations or [c for c in changes if c.binding.namespace not in busy]
 
 
 def _union(known: frozenset[str], more: frozenset[str]) -> frozenset[str]:

@@ -1,8 +1,9 @@
 """One reconcile: plan from the caches, write, and plan again until nothing is left; then report.
 
-It is given a name, never an event. It reads nothing over the network, so it revokes with Keycloak down.
+It is given a name, never an event. No revocation waits for a read over the network, so it revokes with Keycloak down.
 """
 
+import asyncio
 import functools
 import logging
 import time
@@ -26,6 +27,7 @@ from bridge.controller.dispatch import Batch, Dispatcher, Lane, Write
 from bridge.controller.progress import Work
 from bridge.controller.reporter import Reporter
 from bridge.controller.router import Router
+from bridge.keycloak.confirm import Confirmer
 from bridge.keycloak.directory import Directory
 from bridge.kube.cluster import Cluster
 from bridge.kube.lease import Leadership
@@ -45,6 +47,7 @@ class Reconciler:
     site: Site
     cluster: Cluster
     directory: Directory
+    confirmer: Confirmer
     leadership: Leadership
     agenda: Agenda
     router: Router
@@ -81,7 +84,10 @@ class Reconciler:
         for _ in range(MAX_ROUNDS):
             grant, target, planned = self._plan(name, work, trace)
             if due := work.due(planned, put_off):
-                put_off |= {(due[0].revokes, place) for place in await self._write(name, work, target, due, trace)}
+                if work.widened_at and not due[0].revokes:
+                    await self._confirm(work, target.intent)
+                if not work.interrupted:
+                    put_off |= {(due[0].revokes, place) for place in await self._write(name, work, target, due, trace)}
             elif grant and target.must_pin and self._may_grant() and not work.reporting:
                 if not await self._pin(grant, target, work, trace) and not work.interrupted:
                     break
@@ -121,6 +127,21 @@ class Reconciler:
         if enforced := sorted({str(scope) for part in target.intent.parts for scope in part.enforced}):
             trace.span.set({"bridge.enforced_scopes": enforced})
         return (grant if target.intent.state not in ("gone", "foreign") else None), target, planned
+
+    async def _confirm(self, work: Work, intent: Intent) -> None:
+        """Returns once membership is as recent as the change in the cluster, or the plan is out of date."""
+        since = work.widened_at
+
+        def confirmed() -> None:
+            if work.widened_at == since:
+                work.widened_at = 0
+                work.go_on()
+
+        work.pause = asyncio.get_running_loop().create_future()
+        if work.asked_for != since:
+            work.asked_for = since
+            self.confirmer.ask(intent.all_sources, since, confirmed)
+        await work.pause
 
     async def _write(self, name: str, work: Work, target: Target, changes: list[Change], trace: Trace) -> set[str]:
         """Returns the namespaces that the dispatcher put off."""

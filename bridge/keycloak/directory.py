@@ -18,6 +18,7 @@ from bridge.keycloak.events import Event, Hint
 from bridge.keycloak.people import MAX_WAITING, People, Request
 from bridge.keycloak.realm import Realm
 from bridge.keycloak.roster import Companions, Merge, Roster
+from bridge.keycloak.rush import Rush
 from bridge.keycloak.surveyor import Surveyor
 from bridge.telemetry.cause import Cause
 from bridge.telemetry.hearing import Hearing
@@ -38,6 +39,7 @@ class _Lane:
 
     def __init__(self) -> None:
         self.waiting: dict[Source, Cause] = {}
+        self.reading = False
         self._work = asyncio.Event()
 
     def add(self, sources: Iterable[Source], cause: Cause) -> None:
@@ -46,9 +48,10 @@ class _Lane:
             self._work.set()
 
     async def take(self) -> dict[Source, Cause]:
+        self.reading = False
         await self._work.wait()
         self._work.clear()
-        batch, self.waiting = self.waiting, {}
+        batch, self.waiting, self.reading = self.waiting, {}, True
         return batch
 
 
@@ -64,6 +67,8 @@ class Directory:
         self._hinted, self._new, self._failed = _Lane(), _Lane(), _Lane()
         self._everything: Cause | None = None
         self._everything_asked = asyncio.Event()
+        self._reading_everything = False
+        self._rush = Rush()
         self._echoes: dict[Hint, tuple[Event, asyncio.TimerHandle]] = {}
         self._unreadable: set[Source] = set()
         self._named: dict[Source, Cause] = {}
@@ -84,8 +89,20 @@ class Directory:
     def waiting(self) -> int:
         return len(self._people) + len(self._hinted.waiting) + len(self._new.waiting)
 
+    @property
+    def quiet(self) -> bool:
+        """Every event that was noticed has been followed up."""
+        everything = self._everything or self._reading_everything
+        return not (everything or self._people.busy or self._hinted.waiting or self._hinted.reading)
+
     def reading(self, source: Source) -> Reading:
         return self._roster.reading(source)
+
+    def behind(self, sources: Iterable[Source], moment: int) -> list[Source]:
+        return self._roster.behind(sources, moment)
+
+    async def read_now(self, sources: Iterable[Source]) -> None:
+        await self._read(dict.fromkeys(sources, Cause("resync")))
 
     def use(self, source: Source, cause: Cause) -> None:
         self._roster.add(source)
@@ -109,8 +126,15 @@ class Directory:
     def notice(self, event: Event) -> None:
         self.hearing.heard(event.cause)
         echo = self._echoes.get(event.hint)
-        if echo and event.urgency == "login":
+        if echo and (event.urgency == "login" or _repeats(event, echo[0])):
             return
+        if (
+            event.hint.kind == "user"
+            and event.urgency != "removal"
+            and self._rush.includes_next(len(self._roster.sources))
+        ):
+            event = replace(event, hint=Hint("everything"))
+            echo = self._echoes.get(event.hint)
         self._reread(event)
         if echo:
             echo[1].cancel()
@@ -203,11 +227,13 @@ class Directory:
         while True:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._everything_asked.wait(), started + self._resync_seconds - time.monotonic())
+            self._reading_everything = self._everything is not None
             cause, self._everything = self._everything or Cause("resync"), None
             self._everything_asked.clear()
             started, wall = time.monotonic(), time.time()
             named, self._named = self._named, {}
             failed = await self._read(dict.fromkeys(self._roster.sources, cause) | named)
+            self._reading_everything = False
             if not self._roster.sources:
                 try:
                     await self._surveyor.check_realm()
@@ -220,3 +246,9 @@ class Directory:
             await asyncio.sleep(
                 min(max(1.0 if failed else 0.1, (time.monotonic() - started) / 2), self._resync_seconds)
             )
+
+
+def _repeats(polled: Event, heard: Event) -> bool:
+    """Whether the poll has only found what a webhook brought after the commit."""
+    same = (polled.cause.at, polled.cause.event) == (heard.cause.at, heard.cause.event)
+    return polled.cause.trigger == "poll" and same and not heard.early and polled.explains <= heard.explains

@@ -56,6 +56,10 @@ class People:
     def __len__(self) -> int:
         return sum(map(len, self._waiting))
 
+    @property
+    def busy(self) -> bool:
+        return bool(self._reading or any(self._waiting))
+
     def add(self, user_id: str, request: Request) -> None:
         for rank, waiting in enumerate(self._waiting):
             if earlier := waiting.get(user_id):

@@ -1,8 +1,10 @@
 """Polls the saved admin events, so that a Keycloak with no extension works and lost webhooks are made up for."""
 
 import asyncio
+import contextlib
 import logging
 import time
+from collections.abc import Callable
 
 from bridge.keycloak.api import Api
 from bridge.keycloak.directory import Directory
@@ -14,6 +16,8 @@ from bridge.telemetry.cause import Cause
 OVERLAP_SECONDS = 10
 PAGE = 500
 _MAX_BACKOFF_SECONDS = 10
+# A poll takes a few milliseconds. Whoever waits longer than this has better ways to find out.
+_PATIENCE_SECONDS = 0.25
 
 log = logging.getLogger(__name__)
 
@@ -29,16 +33,29 @@ class Poller:
         self._newest = 0
         self._overlap_until = 0.0
         self._answering: bool | None = None
+        self._covered = self._wanted = 0
+        self._changed = asyncio.Condition()
 
     @property
     def working(self) -> bool:
         realm = self._directory.realm
         return bool(self._answering and realm and realm.saves_admin_events)
 
+    def covers(self, moment: int) -> bool:
+        """Whether the directory has heard of every admin event up to this `time.monotonic_ns`."""
+        return self.working and self._covered > moment
+
+    async def catch_up(self, moment: int) -> bool:
+        """Polls at once if that is needed to cover the moment. False if it does not help."""
+        if self.working:
+            self._wanted = max(self._wanted, moment)
+            await self._until(lambda: self._covered > moment, _PATIENCE_SECONDS)
+        return self.covers(moment)
+
     async def run(self) -> None:
         pause = self._seconds
         while True:
-            started = time.monotonic()
+            started = time.monotonic_ns()
             try:
                 await self._poll()
             except Unreadable as error:
@@ -50,8 +67,16 @@ class Poller:
             else:
                 if not self._answering:
                     log.info("polling admin events every %g s", self._seconds)
-                self._answering, pause = True, self._seconds
-            await asyncio.sleep(max(pause / 4, pause - (time.monotonic() - started)))
+                self._answering, self._covered, pause = True, started, self._seconds
+            rest = max(pause / 4, pause - (time.monotonic_ns() - started) / 1e9)
+            await self._until(lambda: self.working and self._wanted >= self._covered, rest)
+
+    async def _until(self, condition: Callable[[], bool], seconds: float) -> None:
+        """Wakes the other side, and waits for it."""
+        with contextlib.suppress(TimeoutError):
+            async with self._changed, asyncio.timeout(seconds):
+                self._changed.notify_all()
+                await self._changed.wait_for(condition)
 
     async def _poll(self) -> None:
         overlap = OVERLAP_SECONDS * 1000 if time.monotonic() < self._overlap_until else 0

@@ -4,7 +4,7 @@ Reads overlap, and which of two overlapping reads saw the later state cannot be 
 nothing else has settled since it began. Where it disagrees with such a thing, it asks for one more read instead.
 """
 
-import itertools
+import time
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
 
@@ -31,6 +31,8 @@ class _Entry:
     """Subjects who were seen to leave since the source was last read. No doubt holds their removal back."""
     doubted_at: int = 0
     regrouped_at: int = 0
+    read_from: int = 0
+    """When the latest read that counted began."""
 
 
 @dataclass(slots=True)
@@ -51,7 +53,7 @@ class Roster:
         self.index = SourceIndex()
         self._recent: dict[str, tuple[int, Person]] = {}
         self._surveys: set[int] = set()
-        self.tick: Callable[[], int] = itertools.count(1).__next__
+        self._ticked = 0
 
     @property
     def sources(self) -> Collection[Source]:
@@ -59,6 +61,16 @@ class Roster:
 
     def reading(self, source: Source) -> Reading:
         return entry.reading if (entry := self._entries.get(source)) else Reading()
+
+    def tick(self) -> int:
+        """`time.monotonic_ns`, but never the same twice."""
+        self._ticked = max(self._ticked + 1, time.monotonic_ns())
+        return self._ticked
+
+    def behind(self, sources: Iterable[Source], moment: int) -> list[Source]:
+        """Those through which people could be added on the strength of a read from before that moment."""
+        known = ((source, self._entries[source]) for source in sources if source in self._entries)
+        return [source for source, entry in known if entry.reading.state == "fresh" and entry.read_from < moment]
 
     def add(self, source: Source) -> None:
         self._entries[source] = entry = _Entry(settled_at=0)
@@ -110,7 +122,7 @@ class Roster:
                 merge.users.add(user_id)
                 if source.kind != "role" or person.roles is not None:
                     members = {**members, user_id: subject} if subject else _without(members, user_id)
-        entry.settled_at, entry.left = self.tick(), set()
+        entry.settled_at, entry.read_from, entry.left = self.tick(), max(entry.read_from, began), set()
         if entry.shape and entry.members != members and (moved := entry.shape.groups ^ found.shape.groups):
             entry.regrouped_at = entry.settled_at
             merge.doubted = {other for other in self._companions(source) if self._may_lag(other, moved, began)}

@@ -2,6 +2,8 @@
 
 import time
 
+import pytest
+
 from tests.stack.names import unique
 from tests.stack.waiting import eventually, stays
 
@@ -49,6 +51,63 @@ def test_the_resync_alone_revokes_and_the_bridge_says_that_admin_events_are_off(
     eventually(lambda: cause_of_last_write(site), "resync")
     assert any("does not save admin events" in line["message"] for line in site.bridge.logs())
     assert site.bridge.metric("rbac_bridge_trigger_working", trigger="poll") == 0
+
+
+@pytest.mark.parametrize("poll", [0, NEVER], ids=["polling off", "between two polls"])
+def test_a_grant_that_is_widened_just_after_a_removal_never_copies_the_leaver(stack, new_site, poll):
+    site = new_site(BRIDGE_EVENT_POLL_SECONDS=poll, BRIDGE_RESYNC_SECONDS=NEVER, webhook=False)
+    group, members, name = site.team(5)
+    label, other = {"team": name}, site.cluster.namespace()
+
+    def edit(**spec):
+        spec = {"user": {"keycloakGroups": [group]}, "tierRoleRef": "openova:tier-viewer"} | spec
+        site.release.user_access(name, **spec)
+
+    by_label = {"scopes": [{"key": "team", "value": name}]}
+    site.cluster.patch("Namespace", site.namespace, {"metadata": {"labels": label}})
+    for widen in (
+        lambda: edit(namespaces=[site.namespace, other]),
+        lambda: edit(tierRoleRef="openova:tier-admin", **by_label),
+        lambda: site.cluster.namespace(labels=label),
+        lambda: site.grant(keycloakGroups=[group], role="owner"),
+    ):
+        lines, leaver = len(site.bridge.audit()), members.pop()
+        site.realm.leave(leaver, group)
+        widen()
+
+        def added(lines=lines):
+            return {subject for line in site.bridge.audit()[lines:] for subject in line["added"]}
+
+        assert eventually(added) == {f"User:oidc:{member}" for member in members}
+        eventually(lambda: site.bound(name), set(members))
+        site.cluster.wait_for(name)
+
+
+def test_where_nothing_has_happened_in_keycloak_widening_reads_no_members(new_site):
+    site = new_site(BRIDGE_EVENT_POLL_SECONDS=NEVER, BRIDGE_RESYNC_SECONDS=NEVER, webhook=False)
+    group, members, name = site.team()
+
+    def members_read_by_widening():
+        before, other = len(site.proxy.seen("GET", "/members")), site.cluster.namespace()
+        site.grant(name, namespaces=[site.namespace, other], keycloakGroups=[group])
+        assert len(site.cluster.grants(name)) == 2 * len(members)
+        return len(site.proxy.seen("GET", "/members")) - before
+
+    # The first time, the events that made the team are still being followed up.
+    eventually(members_read_by_widening, 0)
+
+
+def test_a_widening_that_waits_for_keycloak_holds_no_revocation_back(new_site):
+    site = new_site(BRIDGE_RESYNC_SECONDS=NEVER)
+    group, _, name = site.team()
+    other = site.cluster.namespace()
+    with site.proxy.rule("GET", "/admin-events|/members", hang=True):
+        site.grant(name, namespaces=[site.namespace, other], wait=False, keycloakGroups=[group])
+        eventually(lambda: len(site.proxy.seen("GET", "/members")) > 1)
+        site.grant(name, namespaces=[other], wait=False, keycloakGroups=[group])
+        eventually(lambda: site.bound(name), set())
+    site.cluster.wait_for(name)
+    assert {place for place, _, _ in site.cluster.grants(name)} == {other}
 
 
 def test_an_older_read_of_the_group_does_not_overwrite_a_newer_one_of_the_user(site):

@@ -1,0 +1,59 @@
+"""Makes sure that what is known of some sources is no older than a given moment.
+
+A grant that is widened just after someone was removed must not copy that person, however late their event is.
+One poll that finds nothing new is proof enough. Failing that, the sources are read again.
+"""
+
+import asyncio
+from collections.abc import Callable, Collection
+from typing import NamedTuple
+
+from bridge.access.membership import Source
+from bridge.keycloak.directory import Directory
+from bridge.keycloak.poll import Poller
+
+# So that a few slow sources keep no other grant waiting.
+_WORKERS = 4
+
+
+class _Question(NamedTuple):
+    sources: Collection[Source]
+    since: int
+    confirmed: Callable[[], None]
+
+
+class Confirmer:
+    def __init__(self, directory: Directory, poller: Poller) -> None:
+        self._directory = directory
+        self._poller = poller
+        self._waiting: list[_Question] = []
+        self._work = asyncio.Event()
+
+    def ask(self, sources: Collection[Source], since: int, confirmed: Callable[[], None]) -> None:
+        """`since` is in `time.monotonic_ns`. Any change that turns up is announced before `confirmed` is called."""
+        if self._directory.behind(sources, since) and not (self._poller.covers(since) and self._directory.quiet):
+            self._waiting.append(_Question(sources, since, confirmed))
+            self._work.set()
+        else:
+            confirmed()
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            for _ in range(_WORKERS):
+                tasks.create_task(self._serve(), name="keycloak confirmations")
+
+    async def _serve(self) -> None:
+        while True:
+            await self._work.wait()
+            self._work.clear()
+            questions, self._waiting = self._waiting, []
+            if questions:
+                await self._catch_up(questions)
+            for question in questions:
+                question.confirmed()
+
+    async def _catch_up(self, questions: list[_Question]) -> None:
+        if await self._poller.catch_up(max(question.since for question in questions)) and self._directory.quiet:
+            return
+        while behind := [source for each in questions for source in self._directory.behind(each.sources, each.since)]:
+            await self._directory.read_now(behind)
