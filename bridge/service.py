@@ -83,7 +83,7 @@ async def _serve(settings: Settings, identity: str) -> int:
 
 def _triggers(settings: Settings, directory: Directory, poller: Poller) -> dict[str, int]:
     """A trigger that is switched off has no entry, so that it raises no alert."""
-    working = {"resync": int(directory.resync_works and not directory.unreadable)}
+    working = {"resync": int(directory.schedule.resync_works and not directory.unreadable)}
     if settings.current_webhook_secret():
         working["webhook"] = int(directory.hearing.webhooks_work)
     if settings.event_poll_seconds:

@@ -62,7 +62,7 @@ class Site:
         if self.claim == "email" and not account.email_counts:
             return "the account's email is missing, unverified or shared with another account"
         if self.claim == "preferred_username" and not account.username_counts:
-            return "the username is an email that is unverified or shared with another account"
+            return "emails are usernames here, and this one is unverified, shared or not the account's email"
         subject = self.subject_of(account)
         if subject is None or subject.startswith(f"{USER}system:"):
             return "names that start with system: are never bound"

@@ -121,7 +121,7 @@ class Controller:
         metrics.gauge(
             "rbac_bridge.membership.age",
             "Time since all sources were last read",
-            lambda: time.time() - directory.complete_at,
+            lambda: time.time() - directory.schedule.complete_at,
             "s",
         )
         metrics.gauge("rbac_bridge.sources.unreadable", "Sources that cannot be read", lambda: directory.unreadable)

@@ -9,9 +9,9 @@ from jwcrypto.common import base64url_decode
 from bridge.access.role import ClusterRole
 from bridge.access.site import Claim
 from bridge.doctor.finding import Finding
-from bridge.keycloak.api import Api
+from bridge.keycloak.api import Api, Row
 from bridge.keycloak.errors import Gone, Unreadable
-from bridge.keycloak.realm import Federation, read_realm
+from bridge.keycloak.realm import PROVIDERS, Federation, read_realm
 from bridge.keycloak.setup import ROLES
 
 RUN_SETUP = "Run rbac-bridge setup-keycloak."
@@ -43,7 +43,7 @@ async def check_client(api: Api, claim: Claim) -> Finding:
     token = await api.tokens.get()
     reads: dict[str, Callable[[], Awaitable[object]]] = {
         "view-users": lambda: api.rows("/users/{}/groups", token.account_id),
-        "view-realm": lambda: api.rows("/components", type="org.keycloak.storage.UserStorageProvider"),
+        "view-realm": lambda: api.rows("/components", type=PROVIDERS),
         "view-clients": lambda: api.rows("/clients-initial-access"),
         "view-events": lambda: api.one("/events/config"),
     }
@@ -65,7 +65,17 @@ async def check_client(api: Api, claim: Claim) -> Finding:
     if extra := sorted(role for role in held if not role.startswith(("view-", "query-"))):
         fix = "Take these roles from its service account. The bridge only reads."
         return Finding("warning", f"the client also has {', '.join(extra)}", fix)
+    if cached := [
+        row.get("name", "") for row in await api.rows("/components", type=PROVIDERS) if _caches_for_ever(row)
+    ]:
+        fix = "In its settings, set the cache policy to MAX_LIFESPAN, with the longest delay that you can accept."
+        return Finding("warning", f"Keycloak may never notice that a user has left the directory {cached[0]}", fix)
     return Finding("ok", "the client can read users, groups, roles and events")
+
+
+def _caches_for_ever(provider: Row) -> bool:
+    config: dict[str, list[str]] = provider.get("config", {})
+    return config.get("enabled") != ["false"] and config.get("cachePolicy", ["DEFAULT"]) == ["DEFAULT"]
 
 
 async def check_events(api: Api, polling: bool) -> Finding:

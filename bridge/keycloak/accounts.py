@@ -30,10 +30,11 @@ class Person:
 class Accounts:
     """Remembers who holds which email, so an instance serves one pass over the realm and no more."""
 
-    def __init__(self, api: Api, realm: Realm, claim: Claim) -> None:
+    def __init__(self, api: Api, realm: Realm, claim: Claim, *, every_email: bool = False) -> None:
         self._api = api
         self._realm = realm
-        self._email_decides = claim == "email" or (claim == "preferred_username" and realm.emails_as_usernames)
+        self._username_is_doubtful = claim == "preferred_username" and realm.emails_as_usernames
+        self._email_decides = claim == "email" or self._username_is_doubtful or every_email
         self._memo = Memo()
         self._asked = 0
 
@@ -41,7 +42,7 @@ class Accounts:
         self._asked += len(rows)
         accounts = []
         for number, row in enumerate(rows, 1):
-            accounts.append(self._account(row, self._email_decides and await self._email_counts(row)))
+            accounts.append(await self._account(row, self._email_decides and await self._email_counts(row)))
             if number % 1000 == 0:
                 await asyncio.sleep(0)
         return accounts
@@ -54,7 +55,7 @@ class Accounts:
         )
         found = []
         for row in {row["id"]: row for rows in answers for row in rows}.values():
-            account = self._account(row, await self._email_counts(row))
+            account = await self._account(row, await self._email_counts(row))
             if account.answers_to(name):
                 found.append(account)
         return found
@@ -77,22 +78,31 @@ class Accounts:
         role_names = frozenset(role["name"] for role in held[0]) if roles else None
         return Person(user_id, account, frozenset(group["id"] for group in groups), role_names, sharers - {user_id})
 
-    def _account(self, row: Row, email_counts: bool) -> Account:
+    async def _account(self, row: Row, email_counts: bool) -> Account:
         user_id, username, enabled = row.get("id"), row.get("username"), row.get("enabled")
         if not (isinstance(user_id, str) and isinstance(username, str) and isinstance(enabled, bool)):
             raise Unreadable("Keycloak listed a user without id, username or enabled")
         email = row.get("email") or ""
-        own_address = "@" not in username or username.lower() == email.lower()
+        own_address = email_counts and username.lower() == email.lower() and await self._is_stored(user_id, username)
         return Account(
             id=sys.intern(user_id),
             username=username,
             email=email,
             enabled=enabled,
             email_counts=email_counts,
-            username_counts=not self._realm.emails_as_usernames or (email_counts and own_address),
+            username_counts=not self._realm.emails_as_usernames or own_address,
             provider=row.get("federationLink") or "",
             directory_id=row.get("attributes", {}).get("LDAP_ID", [""])[0] if "federationLink" in row else "",
         )
+
+    async def _is_stored(self, user_id: str, username: str) -> bool:
+        """Where emails are usernames, Keycloak shows the email even for an older account, whose tokens do not."""
+        known = self._realm.stored_usernames
+        if self._username_is_doubtful and known.get(user_id) != username:
+            if user_id not in (row["id"] for row in await self._api.rows("/users", username=username, exact="true")):
+                return False
+            known[user_id] = username
+        return True
 
     async def _email_counts(self, row: Row) -> bool:
         return bool(row.get("email") and row.get("emailVerified")) and await self._holders(row["email"]) <= {row["id"]}
@@ -100,7 +110,8 @@ class Accounts:
     async def _holders(self, email: str) -> frozenset[str]:
         """Asked even where the realm forbids duplicates, because older and federated accounts can still have them."""
         email = email.lower()
-        if self._asked > _EMAILS_ASKED_SINGLY:
+        # Listing all users would make Keycloak import the whole of a directory.
+        if self._asked > _EMAILS_ASKED_SINGLY and not self._realm.providers:
             return (await self._memo.once("all", self._shared_emails)).get(email, NOBODY)
         rows = await self._memo.once(("email", email), lambda: self._api.rows("/users", email=email, exact="true"))
         return frozenset(row["id"] for row in rows if row.get("email", "").lower() == email)

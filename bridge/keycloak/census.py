@@ -23,7 +23,7 @@ async def take_census(
     """Every account and group, and the members of these sources and Group subjects, or else of `everything`."""
     async with _checked(api, site) as realm:
         # A snapshot may be asked about anyone by email, so there it must be known whose email counts.
-        taker = _Taker(api, realm, "email" if everything else site.claim)
+        taker = _Taker(api, realm, site.claim, every_email=everything)
         census = taker.census
         with_roles = everything or any(source.kind == "role" for source in sources)
         await together([taker.list_accounts(), taker.list_groups(), *([taker.list_roles()] if with_roles else [])])
@@ -60,9 +60,9 @@ async def _checked(api: Api, site: Site) -> AsyncIterator[Realm]:
 
 
 class _Taker:
-    def __init__(self, api: Api, realm: Realm, claim: Claim) -> None:
+    def __init__(self, api: Api, realm: Realm, claim: Claim, *, every_email: bool = False) -> None:
         self._api = api
-        self._accounts = Accounts(api, realm, claim)
+        self._accounts = Accounts(api, realm, claim, every_email=every_email)
         self._groups = Groups(api, many=True)
         self._roles = Roles(api, self._groups)
         self._holders = Holders(api, realm, self._groups, self._roles)
@@ -121,11 +121,11 @@ class _Taker:
         for row in await self._api.rows("/users/{}/groups", account.id, need="name"):
             await self._climb(row)
             self.census.groups[self._paths[row["id"]]] = [account.id]
-        own = await self._given("/users/{}/role-mappings", account.id)
+        own = await self._roles.given("/users/{}/role-mappings", account.id)
         inherited: list[tuple[str, Row]] = []
 
         async def note(group: str) -> None:
-            inherited.extend([(group, row) for row in await self._given("/groups/{}/role-mappings", group)])
+            inherited.extend([(group, row) for row in await self._roles.given("/groups/{}/role-mappings", group)])
 
         await each(self._paths, note)
         self._note_roles(await self._roles.graph_below(own + [row for _, row in inherited]))
@@ -138,11 +138,6 @@ class _Taker:
         if (parent := row.get("parentId")) and parent not in self._paths:
             await self._climb(await self._api.one("/groups/{}", parent))
         self._place(row["id"], row["name"], parent)
-
-    async def _given(self, template: str, holder: str) -> list[Row]:
-        mappings = await self._api.one(template, holder)
-        by_client = (row for given in mappings.get("clientMappings", {}).values() for row in given["mappings"])
-        return [*mappings.get("realmMappings", ()), *by_client]
 
     async def _enrol(self, rows: list[Row]) -> list[str]:
         known = self.census.accounts

@@ -11,9 +11,11 @@ from typing import NamedTuple
 from bridge.access.membership import Source
 from bridge.keycloak.directory import Directory
 from bridge.keycloak.poll import Poller
+from bridge.telemetry.cause import Cause
 
-# So that a few slow sources keep no other grant waiting.
+# So that one long reread keeps no other grant waiting.
 _WORKERS = 4
+_AGAIN_SECONDS = 0.05
 
 
 class _Question(NamedTuple):
@@ -48,12 +50,21 @@ class Confirmer:
             self._work.clear()
             questions, self._waiting = self._waiting, []
             if questions:
-                await self._catch_up(questions)
-            for question in questions:
-                question.confirmed()
+                left = await self._answer(questions)
+                self._waiting += left
+            if self._waiting and not self._work.is_set():
+                asyncio.get_running_loop().call_later(_AGAIN_SECONDS, self._work.set)
 
-    async def _catch_up(self, questions: list[_Question]) -> None:
-        if await self._poller.catch_up(max(question.since for question in questions)) and self._directory.quiet:
-            return
-        while behind := [source for each in questions for source in self._directory.behind(each.sources, each.since)]:
-            await self._directory.read_now(behind)
+    async def _answer(self, questions: list[_Question]) -> list[_Question]:
+        """Returns those that are left open, as one of their sources is slow or was overtaken by another read."""
+        directory, left = self._directory, []
+        heard = await self._poller.catch_up(max(question.since for question in questions)) and directory.quiet
+        if not heard:
+            behind = (source for each in questions for source in directory.behind(each.sources, each.since))
+            await directory.schedule.read(dict.fromkeys(behind, Cause("resync")))
+        for question in questions:
+            if heard or not directory.behind(question.sources, question.since):
+                question.confirmed()
+            else:
+                left.append(question)
+        return left

@@ -20,7 +20,8 @@ class Groups:
         """The ids along the path as far as it exists, and whether that is to its end."""
         ids: list[str] = []
         for name in segments(path):
-            if ids or self._many:
+            # A search is trimmed, so it cannot find a name with a space at either end.
+            if ids or self._many or name != name.strip():
                 found = (await self.children(ids[-1] if ids else None)).get(name)
             else:
                 found = next((row["id"] for row in await self._search(name) if row.get("name") == name), None)
@@ -57,16 +58,15 @@ class Groups:
         return await self._memo.once(("everything",), read)
 
     async def paths_ending_like(self, path: str) -> list[str]:
-        last = segments(path)[-1]
+        names = {segments(path)[-1], path.removeprefix("/")}
+        found = _paths([row for name in names for row in await self._search(name)])
+        return [each for each in found if segments(each)[-1] in names]
 
-        def paths(rows: list[Row], above: str) -> Iterator[str]:
-            for row in rows:
-                here = below(above, row["name"])
-                if row["name"] in (last, path.removeprefix("/")):
-                    yield here
-                yield from paths(row.get("subGroups", []), here)
-
-        return list(paths([row for name in {last, path.removeprefix("/")} for row in await self._search(name)], ""))
+    async def namesakes(self, group: str) -> int:
+        """How many groups anywhere have its name in any case, itself included."""
+        name = (await self._api.one("/groups/{}", group))["name"].strip().lower()
+        found = _paths(await self._api.rows("/groups", need="name", search=name, subGroupsCount="false"))
+        return [segments(each)[-1].strip().lower() for each in found].count(name)
 
     async def _list(self, parent: str | None, *, brief: bool) -> list[Row]:
         template, names = ("/groups/{}/children", [parent]) if parent else ("/groups", [])
@@ -83,3 +83,9 @@ class Groups:
             ("search", name),
             lambda: self._api.rows("/groups", need="name", search=name, exact="true", subGroupsCount="false"),
         )
+
+
+def _paths(rows: list[Row], above: str = "") -> Iterator[str]:
+    for row in rows:
+        yield (path := below(above, row["name"]))
+        yield from _paths(row.get("subGroups", []), path)

@@ -7,22 +7,22 @@ from collections import defaultdict
 
 from bridge.keycloak.api import Api, Row
 from bridge.keycloak.groups import Groups
+from bridge.keycloak.mappers import Mappers
 from bridge.keycloak.realm import Realm
 from bridge.keycloak.sharing import Memo
-
-_MAPPERS = "org.keycloak.storage.ldap.mappers.LDAPStorageMapper"
 
 Part = tuple[str, str]
 """("group", its id), or ("role", its name), where a client role is `client.role`."""
 
 
 class Implied:
-    """Remembers the mappers, so an instance serves one pass over the realm and no more."""
+    """Remembers them, so an instance serves one pass over the realm and no more."""
 
-    def __init__(self, api: Api, realm: Realm, groups: Groups) -> None:
+    def __init__(self, api: Api, realm: Realm, groups: Groups, mappers: Mappers) -> None:
         self._api = api
         self._realm = realm
         self._groups = groups
+        self._mappers = mappers
         self._memo = Memo()
 
     async def users(self, part: Part) -> list[Row]:
@@ -35,9 +35,7 @@ class Implied:
         providers = defaultdict(set)
         for provider, imports in self._realm.providers:
             parts = [] if imports else await self._defaults()
-            for mapper in await self._api.rows("/components", parent=provider, type=_MAPPERS):
-                parts += await self._hardcoded(mapper.get("providerId"), mapper.get("config", {}))
-            for part in parts:
+            for part in parts + await self._hardcoded(provider):
                 providers[part].add(provider)
         return providers
 
@@ -45,10 +43,9 @@ class Implied:
         groups = await self._api.rows("/default-groups")
         return [("role", self._realm.default_role), *(("group", group["id"]) for group in groups)]
 
-    async def _hardcoded(self, kind: object, config: Row) -> list[Part]:
-        if kind == "hardcoded-ldap-role-mapper":
-            return [("role", name) for name in config.get("role", ())]
-        if kind == "hardcoded-ldap-group-mapper":
-            walks = [await self._groups.walk(path) for path in config.get("group", ())]
-            return [("group", ids[-1]) for ids, whole in walks if whole]
-        return []
+    async def _hardcoded(self, provider: str) -> list[Part]:
+        roles = await self._mappers.of(provider, "hardcoded-ldap-role-mapper")
+        groups = await self._mappers.of(provider, "hardcoded-ldap-group-mapper")
+        walks = [await self._groups.walk(mapper["group"]) for mapper in groups if "group" in mapper]
+        parts = [("role", mapper["role"]) for mapper in roles if "role" in mapper]
+        return parts + [("group", ids[-1]) for ids, whole in walks if whole]

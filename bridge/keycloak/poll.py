@@ -62,7 +62,7 @@ class Poller:
                 if self._answering is not False:
                     log.warning("cannot poll admin events: %s", error)
                     # The reread finds out whether membership is unreadable too, and freezes it if so.
-                    self._directory.reread_everything(Cause("poll"))
+                    self._directory.schedule.reread_everything(Cause("poll"))
                 self._answering, pause = False, min(pause * 2, max(self._seconds, _MAX_BACKOFF_SECONDS))
             else:
                 if not self._answering:
@@ -95,7 +95,7 @@ class Poller:
         if first:
             # The first reads of the realm start at the same moment, and cover what came before.
             if self._answering is False:
-                self._directory.reread_everything(Cause("poll"))
+                self._directory.schedule.reread_everything(Cause("poll"))
             return
         if len(rows) == PAGE and new and new[0] is rows[-1]:
             self._directory.notice(Event(Hint("everything"), Cause("poll")))

@@ -5,14 +5,16 @@ The calls here fail in those states, so a list that was read between two passing
 """
 
 import contextlib
+import random
 from collections.abc import AsyncGenerator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from bridge.access.site import Claim
 from bridge.keycloak.api import RIGHTS, Api, Row
 from bridge.keycloak.errors import Gone, Unreachable, Unreadable
 from bridge.keycloak.sharing import together
 
+PROVIDERS = "org.keycloak.storage.UserStorageProvider"
 _SAMPLE = 100
 
 
@@ -25,6 +27,8 @@ class Realm:
     listeners: tuple[str, ...]
     providers: tuple[tuple[str, bool], ...]
     """The id of each enabled user federation provider, and whether it imports its users."""
+    stored_usernames: dict[str, str] = field(default_factory=dict)
+    """By user id: those that are known to be the email. They stay so for as long as emails are usernames."""
 
 
 async def read_realm(api: Api, claim: Claim) -> Realm:
@@ -51,7 +55,7 @@ async def _providers(api: Api) -> Row:
     def on(provider: Row, setting: str) -> bool:
         return bool(provider.get("config", {}).get(setting, ["true"]) != ["false"])
 
-    rows = await api.rows("/components", type="org.keycloak.storage.UserStorageProvider")
+    rows = await api.rows("/components", type=PROVIDERS)
     return {row["id"]: on(row, "importEnabled") for row in rows if on(row, "enabled")}
 
 
@@ -109,7 +113,8 @@ class Federation:
         for limit in (_SAMPLE, -1):
             users = await self._api.rows("/users", max=str(limit), long=True)
             linked = [user["id"] for user in users if user.get("federationLink") == provider]
-            for witness in linked[:3]:
+            # Always the same three might all be people whom LDAP has deleted and Keycloak still caches.
+            for witness in random.sample(linked, min(3, len(linked))):
                 yield witness
             if linked or len(users) < _SAMPLE:
                 return

@@ -58,6 +58,18 @@ class Roles:
 
         return await self._memo.once(role, read)
 
+    async def given(self, template: str, holder: str) -> list[Row]:
+        """The realm and client roles that a user or group has been given directly."""
+        mappings = await self._api.one(template, holder)
+        by_client = (row for given in mappings.get("clientMappings", {}).values() for row in given["mappings"])
+        return [*mappings.get("realmMappings", ()), *by_client]
+
+    async def namesakes(self, role: Role) -> int:
+        """How many roles beside it have its name in any case, itself included."""
+        template, names = ("/clients/{}/roles", [role.client]) if role.client else ("/roles", [])
+        rows = await self._api.rows(template, *names, need="name", search=role.name.lower())
+        return [row["name"].lower() for row in rows].count(role.name.lower())
+
     def _mapped(self, group: Row, client: str) -> list[str]:
         names: list[str] = (
             group.get("clientRoles", {}).get(self.client_names[client], []) if client else group.get("realmRoles", [])
@@ -110,6 +122,8 @@ class Roles:
         """Without view-clients the answer is 200 and no client, which would hide every client role."""
         clients = await self._api.rows("/clients", need="clientId", long=True, **query)
         if not any(client["clientId"] == self._api.client_id for client in clients):
+            # Keycloak 26.4 goes by the token's roles, so a right that was given back shows only in a new token.
+            self._api.tokens.discard(await self._api.tokens.get())
             raise Unreadable(f"Keycloak hides its clients; the service account needs realm-management's {RIGHTS}")
         self.client_names |= {client["id"]: client["clientId"] for client in clients}
         return clients

@@ -3,14 +3,16 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from dataclasses import replace
 
 from bridge.access.membership import Source
 from bridge.access.site import Site
 from bridge.keycloak.api import Api
 from bridge.keycloak.errors import Gone, Unreachable, Unreadable
+from bridge.keycloak.pace import Pace
 from bridge.keycloak.realm import Federation, Realm, read_realm
 from bridge.keycloak.roster import Merge, Roster
-from bridge.keycloak.sharing import IN_FLIGHT, NextCall
+from bridge.keycloak.sharing import NextCall
 from bridge.keycloak.survey import Found, Survey
 from bridge.telemetry import metrics, traces
 from bridge.telemetry.cause import Cause
@@ -29,19 +31,22 @@ class Surveyor:
         self._federation = Federation(api)
         self._complaint = ""
         self.realm: Realm | None = None
+        self.slow: set[Source] = set()
 
     async def check_realm(self) -> Realm:
         realm = await read_realm(self._api, self._site.claim)
         if not realm.saves_admin_events and (self.realm is None or self.realm.saves_admin_events):
             log.warning("the realm does not save admin events, so polling finds nothing; turn them on in its settings")
+        if self.realm and self.realm.emails_as_usernames:
+            realm = replace(realm, stored_usernames=self.realm.stored_usernames)
         self.realm = realm
         return realm
 
-    async def read(self, batch: dict[Source, Cause]) -> dict[Source, Cause]:
+    async def read(self, batch: dict[Source, Cause], only_slow_left: Callable[[], None]) -> dict[Source, Cause]:
         """Returns the part of the batch that could not be read."""
         began = self._roster.begin_survey()
         try:
-            errors = await self._read(batch, began)
+            errors = await self._read(batch, began, only_slow_left)
         finally:
             self._roster.end_survey(began)
         metrics.reads.add(len(batch) - len(errors), {"of": "source", "outcome": "ok"})
@@ -54,7 +59,9 @@ class Surveyor:
         self._complaint = complaint
         return {source: batch[source] for source in errors}
 
-    async def _read(self, batch: dict[Source, Cause], began: int) -> dict[Source, str]:
+    async def _read(
+        self, batch: dict[Source, Cause], began: int, only_slow_left: Callable[[], None]
+    ) -> dict[Source, str]:
         errors: dict[Source, str] = {}
         outage = ""
 
@@ -82,7 +89,7 @@ class Surveyor:
         survey = Survey(self._api, realm, self._site, many=many)
         recheck = NextCall(self.check_realm, 0.04 if many else 0)
         reprobe = NextCall(lambda: self._federation.check(self.realm or realm), 0.04 if many else 0)
-        slots = asyncio.Semaphore(IN_FLIGHT)
+        pace = Pace(self.slow)
 
         async def fetch(source: Source) -> Found:
             nonlocal outage
@@ -99,13 +106,12 @@ class Surveyor:
                     outage = str(error)
                 else:
                     raise
-            finally:
-                slots.release()
             raise Unreachable(outage)
 
         async def settle(source: Source) -> Merge:
             try:
-                found = await fetch(source)
+                with pace.turn(source):
+                    found = await fetch(source)
                 if self._roster.agrees(source, found):
                     return self._roster.merge_source(source, found, began)
                 await recheck()
@@ -130,6 +136,7 @@ class Surveyor:
 
         async with asyncio.TaskGroup() as tasks:
             for source, cause in batch.items():
-                await slots.acquire()
+                await pace.next_turn()
                 tasks.create_task(read_one(source, cause))
+            await pace.finish(only_slow_left)
         return errors

@@ -85,3 +85,15 @@ def test_a_username_that_is_an_email_counts_only_while_that_is_verified(stack, t
     realm.update_user(unverified, emailVerified=True)
     team.binds(grant, verified, unverified)
     team.binds(by_name, unverified)
+
+
+def test_an_older_account_is_not_bound_by_an_email_that_is_another_s_username(stack, team_of):
+    realm = stack.new_realm(loginWithEmailAllowed=False)
+    team = team_of(stack.new_bridge(stack.new_release(realm=realm), start=False))
+    namespace, modern = team.namespace(), team.member("new@example.com", email="new@example.com")
+    team.member("old", email="shared@example.com")
+    outsider = team.person("shared@example.com", email="outsider@example.com")
+    realm.admin("PUT", "", {"registrationEmailAsUsername": True})
+    team.bridge.start()
+    assert team.people(team.settled()) == {modern}
+    assert not team.cluster.can(outsider, "get", "pods", namespace)

@@ -42,6 +42,8 @@ def test_a_deleted_group_revokes_although_another_source_of_the_grant_never_answ
     other = f"{team.name}-other"
     team.realm.join(team.ann, other)
     team.grant(user={"keycloakGroups": [team.name, other], "includeSubgroups": True}).reaches(team.ann, team.bob)
-    lone.to_keycloak.rule("GET", f"{team.realm.group(other)}/members", delay=50)
+    slow = lone.to_keycloak.rule("GET", f"{team.realm.group(other)}/members", delay=50)
+    lone.post_webhook({"type": "admin.REALM-UPDATE"}).raise_for_status()
+    eventually(lambda: slow.hits)
     team.realm.delete_group(team.name)
     eventually(team.access, team.of(team.ann), timeout=40)

@@ -5,14 +5,14 @@ from types import SimpleNamespace
 from tests.ldap.slapd import Slapd
 
 
-def federated(stack, *, imports=True):
+def federated(stack, **options):
     directory = Slapd(stack.directory / "ldap")
     stack.callback(directory.stop)
     for name in ("alice", "bob", "carol", "dave"):
         directory.user(name)
     directory.group("devs", ["alice", "bob", "carol"])
     realm = stack.new_realm()
-    provider = directory.federate(realm, imports=imports)
+    provider = directory.federate(realm, **options)
     release = stack.new_release(realm=realm)
     bridge = stack.new_bridge(release, env={"BRIDGE_RESYNC_SECONDS": 1})
     cluster = release.cluster

@@ -64,7 +64,7 @@ class Slapd(Process):
     def leave(self, user, group):
         self._change(_group(group), "modify", "delete: member", f"member: {_person(user)}")
 
-    def federate(self, realm, *, imports=True):
+    def federate(self, realm, *, imports=True, mode="READ_ONLY"):
         """Adds the directory to the realm, read-only, and imports its groups. Returns the provider's id."""
         provider = _component(
             realm,
@@ -85,12 +85,12 @@ class Slapd(Process):
                 "userObjectClasses": "inetOrgPerson",
             },
         )
-        groups = mapper(
+        self.group_mapper = groups = mapper(
             realm,
             provider,
             "group-ldap-mapper",
             {
-                "mode": "READ_ONLY",
+                "mode": mode,
                 "groups.dn": f"ou=groups,{BASE}",
                 "group.name.ldap.attribute": "cn",
                 "group.object.classes": "groupOfNames",
@@ -114,6 +114,12 @@ class Slapd(Process):
     def _tool(self, name, text=""):
         command = [self._prefix / "usr/bin" / name, "-x", "-H", self.url, "-D", ADMIN, "-w", PASSWORD]
         return subprocess.run(command, input=text, env=self.env, capture_output=True, text=True)
+
+
+def reconfigure(realm, component, settings):
+    found = realm.admin("GET", f"/components/{component}")
+    found["config"] |= {key: [value] for key, value in settings.items()}
+    realm.admin("PUT", f"/components/{component}", found)
 
 
 def mapper(realm, provider, kind, config):

@@ -108,6 +108,7 @@ def test_faults_in_the_realm_are_named_with_their_fix(stack, cluster, login):
     for role in ("manage-users", "view-users", "view-clients"):
         realm.take(("realm-management", role), user=account)
     realm.admin("PUT", "/events/config", {"eventsListeners": []})
+    bridge.restart()  # Keycloak 26.4 honours the rights in a token until it expires.
     cluster.wait_for(name, "Synced", "False")
     assert_finds(
         doctor(release, "--login-kubeconfig", login, code=1),
