@@ -129,6 +129,9 @@ def manifest(binding: Binding) -> dict[str, Any]:
     """The whole object, for a create or an update."""
     metadata = _metadata(binding)
     metadata["name"] = binding.name
+    if binding.uid:
+        # This drops the record of who set which field. Keeping it is a quarter of the server's work on an update.
+        metadata["managedFields"] = [{}]
     return {
         "apiVersion": f"{_RBAC}/v1",
         "kind": "RoleBinding" if binding.namespace else "ClusterRoleBinding",

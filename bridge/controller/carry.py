@@ -69,7 +69,7 @@ class Carrier:
             raise
         except ApiError as error:
             stale = error.code in (404, 409) and not is_namespace_closed(error)
-            metrics.writes.add(1, {"action": change.action, "outcome": "conflict" if stale else "error"})
+            metrics.writes.add(1, change.action, "conflict" if stale else "error")
             if stale:
                 await self._writes.refresh(change.binding)
             elif is_refusal(error) and (lesser := _lesser(change)):
@@ -82,7 +82,7 @@ class Carrier:
                         await self._writes.refresh(change.binding)
                 raise
             return
-        metrics.writes.add(1, {"action": change.action, "outcome": "ok"})
+        metrics.writes.add(1, change.action, "ok")
         audit.record_write(change, causes, traces.last_call())
         trace.wrote(causes, len(change.added), len(change.removed))
         work.vanished.discard(key)

@@ -13,7 +13,7 @@ from collections import Counter, deque
 from collections.abc import Awaitable, Callable, Iterable
 
 # The API server's write rate levels off at about 16 requests in flight.
-SLOTS = 16
+SLOTS = 40
 SLOW_SECONDS = 0.5
 _TRICKLE_SECONDS = 0.25
 _MAX_SLOW = 48

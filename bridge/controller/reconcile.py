@@ -81,8 +81,11 @@ class Reconciler:
 
     async def _settle(self, name: str, work: Work, trace: Trace) -> Result:
         put_off: set[tuple[bool, str]] = set()
+        intent = None
         for _ in range(MAX_ROUNDS):
-            grant, target, planned = self._plan(name, work, trace)
+            # The intent holds for every round, since whatever would change it interrupts the reconcile.
+            grant, target, planned = self._plan(name, work, intent, trace)
+            intent = target.intent
             if due := work.due(planned, put_off):
                 if work.widened_at and not due[0].revokes:
                     await self._confirm(work, target.intent)
@@ -110,11 +113,15 @@ class Reconciler:
             self.directory.drop(source)
         return intent
 
-    def _plan(self, name: str, work: Work, trace: Trace) -> tuple[UserAccess | None, Target, Plan]:
+    def _plan(
+        self, name: str, work: Work, intent: Intent | None, trace: Trace
+    ) -> tuple[UserAccess | None, Target, Plan]:
         now = time.time()
         grant = self.cluster.grant(name)
         reading = trace.step("read")
-        target = aim(self._resolve(name, work, now), self.directory.reading, _prior(grant, work), self.site, now)
+        if intent is None or (intent.changes_at and now >= intent.changes_at):
+            intent = self._resolve(name, work, now)
+        target = aim(intent, self.directory.reading, _prior(grant, work), self.site, now)
         planning = trace.step("plan")
         planned = plan(target, self.cluster.bindings(name), may_grant=self._may_grant(), overdue=work.overdue(now))
         trace.planned(grant.uid if grant else "", len(planned.changes), reading, planning)

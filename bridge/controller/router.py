@@ -110,7 +110,12 @@ class Router:
             self._agenda.wake(name, Cause("retry"))
 
     def binding_changed(self, old: Binding | None, new: Binding | None) -> None:
-        if not self._leading() or (old and new and replace(old, version=new.version, shared=new.shared) == new):
+        either = old or new
+        if not self._leading() or (
+            either and either.origin == "bridge" and new and self._writing(either.grant, either)
+        ):
+            return
+        if old and new and replace(old, version=new.version, shared=new.shared) == new:
             return
         if old and not new and old.origin == "bridge":
             self._agenda.work_on(old.grant).vanished.add(old.key)

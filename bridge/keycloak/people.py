@@ -98,7 +98,7 @@ class People:
         try:
             await self._read(user_id, request, read)
         except Unreadable as error:
-            metrics.reads.add(1, {"of": "user", "outcome": "error"})
+            metrics.reads.add(1, "user", "error")
             log.debug("cannot read a user: %s", error)
             if request.attempt == 0:
                 self._reread_everything(read.keep(failed=True))
@@ -108,7 +108,7 @@ class People:
             # This bounds the rate at which a failing Keycloak is asked, however many users are waiting.
             await asyncio.sleep(0.1)
         else:
-            metrics.reads.add(1, {"of": "user", "outcome": "ok"})
+            metrics.reads.add(1, "user", "ok")
 
     async def _read(self, user_id: str, request: Request, read: traces.Read) -> None:
         with read.calls():

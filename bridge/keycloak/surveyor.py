@@ -49,8 +49,8 @@ class Surveyor:
             errors = await self._read(batch, began, only_slow_left)
         finally:
             self._roster.end_survey(began)
-        metrics.reads.add(len(batch) - len(errors), {"of": "source", "outcome": "ok"})
-        metrics.reads.add(len(errors), {"of": "source", "outcome": "error"})
+        metrics.reads.add(len(batch) - len(errors), "source", "ok")
+        metrics.reads.add(len(errors), "source", "error")
         complaint = min(errors.values(), default="")
         if complaint and complaint != self._complaint:
             log.warning("nobody is added or removed through unreadable sources (%d): %s", len(errors), complaint)

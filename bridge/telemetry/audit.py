@@ -55,7 +55,7 @@ def flush(seconds: float) -> None:
 
 
 def _lost() -> None:
-    metrics.lost.add(1, {"signal": "audit"})
+    metrics.lost.add(1, "audit")
     _warn_once()
 
 

@@ -46,7 +46,7 @@ class Outbox:
 
     def add(self, spans: Sequence[Span]) -> None:
         if (excess := len(self._spans) + len(spans) - self._batching.queue_size) > 0:
-            metrics.lost.add(excess, {"signal": "span"})
+            metrics.lost.add(excess, "span")
         self._spans.extend(spans)
         self._added_at = time.monotonic()
         if self._pressed():
@@ -84,7 +84,7 @@ class Outbox:
             log.exception("the span exporter failed")
             sent = False
         if not sent:
-            metrics.lost.add(len(spans), {"signal": "span"})
+            metrics.lost.add(len(spans), "span")
         if sent == self._failing:
             self._failing = not sent
             log.log(logging.INFO if sent else logging.WARNING, "spans are %s", "exported again" if sent else "lost")

@@ -12,7 +12,7 @@ class Hearing:
         self._newest = {"webhook": 0.0, "poll": 0.0}
 
     def heard(self, cause: Cause) -> None:
-        metrics.events.add(1, {"trigger": cause.trigger})
+        metrics.events.add(1, cause.trigger)
         if cause.event:
             self._newest[cause.trigger] = max(self._newest[cause.trigger], cause.at)
 

@@ -29,7 +29,7 @@ class _JsonLines(logging.Formatter):
 class _Stderr(logging.Handler):
     def __init__(self) -> None:
         super().__init__()
-        self._outlet = Outlet(2, _MAX_WAITING_BYTES, lambda: metrics.lost.add(1, {"signal": "log"}))
+        self._outlet = Outlet(2, _MAX_WAITING_BYTES, lambda: metrics.lost.add(1, "log"))
 
     def emit(self, record: logging.LogRecord) -> None:
         try:

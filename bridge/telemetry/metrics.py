@@ -1,6 +1,7 @@
 """The metrics. No label holds a name, so their number does not grow with the cluster."""
 
 import itertools
+import threading
 from collections.abc import Callable, Iterable, Mapping
 
 from opentelemetry import metrics
@@ -14,6 +15,27 @@ _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120
 _meter = metrics.get_meter(SCOPE)
 
 
+class Tally:
+    """A counter that the SDK reads at each scrape, since its own `add` costs a tenth of a binding's write.
+
+    Every series starts at zero: Prometheus cannot see the first increase of one that it has not scraped before.
+    """
+
+    def __init__(self, name: str, description: str, **labels: str) -> None:
+        """Each label lists its values, with spaces between them."""
+        self._labels = list(labels)
+        self._counts = dict.fromkeys(itertools.product(*map(str.split, labels.values())), 0)
+        self._lock = threading.Lock()
+        _meter.create_observable_counter(name, [self._observe], description=description)
+
+    def add(self, amount: int, *values: str) -> None:
+        with self._lock:
+            self._counts[values] += amount
+
+    def _observe(self, _: CallbackOptions) -> Iterable[Observation]:
+        return [Observation(n, dict(zip(self._labels, values, strict=True))) for values, n in self._counts.items()]
+
+
 def _histogram(name: str, description: str) -> metrics.Histogram:
     return _meter.create_histogram(name, "s", description, explicit_bucket_boundaries_advisory=_SECONDS)
 
@@ -21,42 +43,32 @@ def _histogram(name: str, description: str) -> metrics.Histogram:
 propagation = _histogram("rbac_bridge.propagation.duration", "Time from a change to a binding written for it")
 reconcile_duration = _histogram("rbac_bridge.reconcile.duration", "Time that one reconcile took")
 queue_wait = _histogram("rbac_bridge.queue.wait", "Time that a UserAccess waited for its reconcile")
-access_changes = _meter.create_counter(
-    "rbac_bridge.access.changes", description="Subjects added to or removed from bindings"
+access_changes = Tally(
+    "rbac_bridge.access.changes", "Subjects added to or removed from bindings", kind="grant revocation"
 )
-writes = _meter.create_counter("rbac_bridge.binding.writes", description="Attempts to write a binding")
-drift = _meter.create_counter("rbac_bridge.drift", description="Bindings restored after someone else changed them")
-events = _meter.create_counter("rbac_bridge.keycloak.events", description="Keycloak events received")
-webhooks = _meter.create_counter("rbac_bridge.webhooks", description="Webhook requests")
-reads = _meter.create_counter("rbac_bridge.keycloak.reads", description="Reads of a user or a source")
-late = _meter.create_counter("rbac_bridge.revocations.late", description="Revoking writes that took over ten seconds")
-lost = _meter.create_counter("rbac_bridge.telemetry.lost", description="Spans, audit lines and log lines dropped")
+writes = Tally(
+    "rbac_bridge.binding.writes",
+    "Attempts to write a binding",
+    action="create update delete",
+    outcome="ok conflict error",
+)
+drift = Tally("rbac_bridge.drift", "Bindings restored after someone else changed them")
+events = Tally("rbac_bridge.keycloak.events", "Keycloak events received", trigger="webhook poll")
+webhooks = Tally(
+    "rbac_bridge.webhooks", "Webhook requests", outcome="accepted ignored unauthorized malformed oversized closed"
+)
+reads = Tally("rbac_bridge.keycloak.reads", "Reads of a user or a source", of="user source", outcome="ok error")
+late = Tally("rbac_bridge.revocations.late", "Revoking writes that took over ten seconds")
+lost = Tally("rbac_bridge.telemetry.lost", "Spans, audit lines and log lines dropped", signal="span audit log")
 
 
 def record_change(added: int, removed: int, trigger: str, seconds: float) -> None:
     for kind, subjects in (("grant", added), ("revocation", removed)):
         if subjects:
-            access_changes.add(subjects, {"kind": kind})
+            access_changes.add(subjects, kind)
             propagation.record(seconds, {"kind": kind, "trigger": trigger})
     if removed and seconds > LATE_SECONDS:
         late.add(1)
-
-
-def start_at_zero() -> None:
-    """Prometheus cannot see the first increase of a counter that it has not scraped before."""
-    series: list[tuple[metrics.Counter, dict[str, tuple[str, ...]]]] = [
-        (access_changes, {"kind": ("grant", "revocation")}),
-        (writes, {"action": ("create", "update", "delete"), "outcome": ("ok", "conflict", "error")}),
-        (drift, {}),
-        (events, {"trigger": ("webhook", "poll")}),
-        (webhooks, {"outcome": ("accepted", "ignored", "unauthorized", "malformed", "oversized", "closed")}),
-        (reads, {"of": ("user", "source"), "outcome": ("ok", "error")}),
-        (late, {}),
-        (lost, {"signal": ("span", "audit", "log")}),
-    ]
-    for counter, labels in series:
-        for values in itertools.product(*labels.values()):
-            counter.add(0, dict(zip(labels, values, strict=True)))
 
 
 def gauge(name: str, description: str, read: Callable[[], float], unit: str = "") -> None:

@@ -45,7 +45,6 @@ def telemetry(instance: str, identity: str) -> Iterator[None]:
         recorder.send_to((_sampler(resource), outbox.add))
     reader = PrometheusMetricReader(scope_info_enabled=False)
     set_meter_provider(MeterProvider([reader], resource, AlwaysOffExemplarFilter(), shutdown_on_exit=False))
-    metrics.start_at_zero()
     try:
         yield
     finally:

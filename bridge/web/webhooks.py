@@ -41,7 +41,7 @@ class Webhooks:
             event = parse_event(orjson.loads(body), "webhook", self._realm, realm.id if realm else None)
         except ValueError as error:
             raise self._refuse(web.HTTPBadRequest, "malformed", f"not a Keycloak event: {error}") from None
-        metrics.webhooks.add(1, {"outcome": "accepted" if event else "ignored"})
+        metrics.webhooks.add(1, "accepted" if event else "ignored")
         if event:
             event = replace(event, cause=replace(event.cause, span=span.context))
             self._directory.notice(event)
@@ -89,7 +89,7 @@ class Webhooks:
 
     def _count(self, outcome: str, message: str) -> None:
         """Logs each kind of refusal once, so that nobody can flood the log from outside."""
-        metrics.webhooks.add(1, {"outcome": outcome})
+        metrics.webhooks.add(1, outcome)
         if outcome not in self._told:
             self._told.add(outcome)
             log.warning("refused a webhook: %s", message)

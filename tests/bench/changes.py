@@ -20,7 +20,10 @@ WARM_UP = 5
 def fill(trial):
     act, goal = trial.contender.fill(), trial.observer.exactly(trial.world.access())
     with trial.counting("fill"):
+        before = usage.cpu_by_program(trial)
         trial.note("fill", trial.time(act, goal), "s")
+        for program, seconds in usage.cpu_by_program(trial).items():
+            trial.note(f"fill, CPU until then: {program}", seconds - before[program], "s")
     note_memory(trial)
 
 

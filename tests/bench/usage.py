@@ -20,6 +20,19 @@ def cpu_seconds(processes):
     return sum(int(stat[11]) + int(stat[12]) for stat in stats) / os.sysconf("SC_CLK_TCK")
 
 
+def cpu_by_program(trial):
+    """Seconds so far. Keycloak, which may be another run's process, is among the rest."""
+    cluster, running = trial.cluster, [each for each in trial.contender.processes if each.running]
+    user, nice, system, _, _, *interrupts = map(int, Path("/proc/stat").read_text().split()[1:8])
+    used = {
+        "contender": cpu_seconds(running),
+        "API server": cpu_seconds([cluster.api_server]),
+        "etcd and controllers": cpu_seconds([cluster.etcd, cluster.controllers]),
+        "harness": time.process_time(),
+    }
+    return used | {"the rest": (user + nice + system + sum(interrupts)) / os.sysconf("SC_CLK_TCK") - sum(used.values())}
+
+
 def becomes_idle(processes, timeout, window=1.0):
     """Waits until they use under 4% of a core each. False if they do not."""
     deadline = time.monotonic() + timeout
