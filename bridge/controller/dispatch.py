@@ -12,8 +12,8 @@ import time
 from collections import Counter, deque
 from collections.abc import Awaitable, Callable, Iterable
 
-# The API server's write rate levels off at about 16 requests in flight.
-SLOTS = 40
+# With this many in flight, the API server and etcd work in batches. More would only lengthen a revocation's wait.
+SLOTS = 32
 SLOW_SECONDS = 0.5
 _TRICKLE_SECONDS = 0.25
 _MAX_SLOW = 48

@@ -39,6 +39,8 @@ from bridge.telemetry.traces import Trace
 MAX_ROUNDS = 10
 
 Result = Literal["settled", "waiting", "interrupted", "failed"]
+Report = tuple[UserAccess, Status]
+"""The bindings are written, and this status is still to be saved."""
 log = logging.getLogger(__name__)
 
 
@@ -67,7 +69,9 @@ class Reconciler:
         started = time.monotonic()
         trace = Trace(*work.causes.take_triggers())
         try:
-            result = await self._settle(name, work, trace)
+            # In a fill, thousands of statuses wait for their turn, so none of them may keep its plan in memory.
+            end = await self._settle(name, work, trace)
+            result = end if isinstance(end, str) else await self._save(*end, work, trace)
         except Exception as error:
             # One object that trips a bug must not stop revocation for all the others.
             log.exception("cannot reconcile %s", name)
@@ -79,7 +83,7 @@ class Reconciler:
         trace.end(result, len(work.outcome.failures))
         metrics.reconcile_duration.record(time.monotonic() - started, {"outcome": result})
 
-    async def _settle(self, name: str, work: Work, trace: Trace) -> Result:
+    async def _settle(self, name: str, work: Work, trace: Trace) -> Result | Report:
         put_off: set[tuple[bool, str]] = set()
         intent = None
         for _ in range(MAX_ROUNDS):
@@ -95,7 +99,7 @@ class Reconciler:
                 if not await self._pin(grant, target, work, trace) and not work.interrupted:
                     break
             else:
-                return await self._finish(name, grant, target, planned, work, trace, bool(put_off))
+                return self._finish(name, grant, target, planned, work, trace, bool(put_off))
             if work.interrupted or not self.leadership.leading:
                 return "interrupted"
         self.agenda.retry_later(name, work, revoking=True)
@@ -172,7 +176,7 @@ class Reconciler:
         status = grant.status.model_copy(update={"pinned_account": target.pin})
         return await self._report(grant, status, work, trace, Lane.GRANT)
 
-    async def _finish(
+    def _finish(
         self,
         name: str,
         grant: UserAccess | None,
@@ -181,7 +185,7 @@ class Reconciler:
         work: Work,
         trace: Trace,
         put_off: bool,
-    ) -> Result:
+    ) -> Result | Report:
         outcome = work.outcome
         if outcome.failures:
             revoking = any(change.revokes and change.binding.key in outcome.failures for change in planned.changes)
@@ -204,12 +208,16 @@ class Reconciler:
         trace.span.set({"bridge.subjects": status.subjects, "bridge.bindings": status.rolebindings_created})
         if work.added or work.removed or outcome.drifted or not self.reporter.is_saved(grant, status):
             work.unsaved = status
-            if not await self._report(grant, status, work, trace, Lane.REPORT):
-                if work.interrupted or work.reporting:
-                    return "interrupted"
-                self.agenda.retry_later(name, work, revoking=False)
-                return "failed"
+            return grant, status
         return "failed" if outcome.failures else "settled"
+
+    async def _save(self, grant: UserAccess, status: Status, work: Work, trace: Trace) -> Result:
+        if await self._report(grant, status, work, trace, Lane.REPORT):
+            return "failed" if work.outcome.failures else "settled"
+        if work.interrupted or work.reporting:
+            return "interrupted"
+        self.agenda.retry_later(grant.name, work, revoking=False)
+        return "failed"
 
     async def _report(self, grant: UserAccess, status: Status, work: Work, trace: Trace, lane: Lane) -> bool:
         saved = False

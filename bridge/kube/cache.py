@@ -7,6 +7,7 @@ in time. After any break the cache lists again instead of resuming: a restored e
 
 import asyncio
 import logging
+import sys
 import time
 from collections.abc import Callable
 from typing import Generic, TypeVar
@@ -22,7 +23,7 @@ log = logging.getLogger(__name__)
 
 
 def key_of(raw: Json) -> Key:
-    return raw["metadata"].get("namespace", ""), raw["metadata"]["name"]
+    return sys.intern(raw["metadata"].get("namespace", "")), sys.intern(raw["metadata"]["name"])
 
 
 class Cache(Generic[T]):

@@ -182,6 +182,7 @@ def _finish(trial, times):
     trial.wait(trial.observer.exactly(trial.world.access()))
     trial.settle()
     trial.note_times("revocation", times)
+    trial.note_times("the administrator's request alone", trial.act_times[-len(times) :])
 
 
 async def _send_evenly(url, events):

@@ -40,7 +40,7 @@ class Trial(Stack):
         super().__init__()
         self.setup, self.scale, self.world, self.realm, self.samples = setup, scale, world, realm, samples
         self.undo = self.enter_context(Stack())  # First in, so it runs when nobody is listening any more.
-        self.contender, self._measured, self._restless = None, [], False
+        self.contender, self._measured, self._restless, self.act_times = None, [], False, []
 
     def prepare(self, make_contender):
         self.cluster = self.new_cluster(self.realm, prefix=PREFIX, audit=False)
@@ -111,6 +111,7 @@ class Trial(Stack):
             raise WrongAccess("There is nothing to time: the access is as expected before the change")
         began = time.monotonic()
         act()
+        self.act_times.append(time.monotonic() - began)
         return self.wait(goal) - began
 
     def wait(self, goal):
