@@ -16,6 +16,7 @@ from bridge.telemetry.cause import Cause
 OVERLAP_SECONDS = 10
 PAGE = 500
 _MAX_BACKOFF_SECONDS = 10
+_GLANCE_SECONDS = 0.05
 # A poll takes a few milliseconds. Whoever waits longer than this has better ways to find out.
 _PATIENCE_SECONDS = 0.25
 
@@ -49,6 +50,7 @@ class Poller:
         """Polls at once if that is needed to cover the moment. False if it does not help."""
         if self.working:
             self._wanted = max(self._wanted, moment)
+            await self._tell()
             await self._until(lambda: self._covered > moment, _PATIENCE_SECONDS)
         return self.covers(moment)
 
@@ -57,7 +59,7 @@ class Poller:
         while True:
             started = time.monotonic_ns()
             try:
-                await self._poll()
+                await self._poll(OVERLAP_SECONDS if time.monotonic() < self._overlap_until else 0)
             except Unreadable as error:
                 if self._answering is not False:
                     log.warning("cannot poll admin events: %s", error)
@@ -68,19 +70,33 @@ class Poller:
                 if not self._answering:
                     log.info("polling admin events every %g s", self._seconds)
                 self._answering, self._covered, pause = True, started, self._seconds
-            rest = max(pause / 4, pause - (time.monotonic_ns() - started) / 1e9)
-            await self._until(lambda: self.working and self._wanted >= self._covered, rest)
+            await self._rest(max(pause / 4, pause - (time.monotonic_ns() - started) / 1e9))
+
+    async def _rest(self, seconds: float) -> None:
+        """Ends early if a poll is wanted. While webhooks lag, it keeps glancing at the newest events in their place."""
+
+        def wanted() -> bool:
+            return self.working and self._wanted >= self._covered
+
+        end = time.monotonic() + seconds
+        await self._tell()
+        while not wanted() and (left := end - time.monotonic()) > 0:
+            if self.working and self._directory.hearing.webhooks_lag:
+                with contextlib.suppress(Unreadable):
+                    await self._poll(_GLANCE_SECONDS)
+            await self._until(wanted, min(left, _GLANCE_SECONDS))
+
+    async def _tell(self) -> None:
+        async with self._changed:
+            self._changed.notify_all()
 
     async def _until(self, condition: Callable[[], bool], seconds: float) -> None:
-        """Wakes the other side, and waits for it."""
         with contextlib.suppress(TimeoutError):
             async with self._changed, asyncio.timeout(seconds):
-                self._changed.notify_all()
                 await self._changed.wait_for(condition)
 
-    async def _poll(self) -> None:
-        overlap = OVERLAP_SECONDS * 1000 if time.monotonic() < self._overlap_until else 0
-        since = {"dateFrom": str(self._newest - overlap)} if self._newest else {}
+    async def _poll(self, overlap: float) -> None:
+        since = {"dateFrom": str(self._newest - int(overlap * 1000))} if self._newest else {}
         rows = await self._api.rows("/admin-events", need="time", long=False, max=str(PAGE), **since)
         times = {str(row.get("id") or row): row["time"] for row in rows}
         if not all(isinstance(value, int) for value in times.values()):

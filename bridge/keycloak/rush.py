@@ -13,7 +13,7 @@ class Rush:
 
     def includes_next(self, sources: int) -> bool:
         """Counts one event. The more sources a pass has to read, the longer a burst is put up with."""
-        now, burst = time.monotonic(), 100 + sources / 4
+        now, burst = time.monotonic(), 100 + sources / 10
         drained = max(0, self._level - (now - self._at) * PER_SECOND)
         # The cap ends a rush within a second of its last event.
         self._level, self._at = min(drained + 1, burst + PER_SECOND), now

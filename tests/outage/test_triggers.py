@@ -42,6 +42,21 @@ def test_polling_alone_revokes_and_misses_nothing_in_a_burst(new_site):
     eventually(lambda: site.bound(name), {third})
 
 
+def test_while_webhooks_lag_a_removal_waits_neither_for_its_own_nor_for_the_next_poll(new_site):
+    site = new_site(BRIDGE_EVENT_POLL_SECONDS=NEVER, BRIDGE_RESYNC_SECONDS=NEVER, webhook=False)
+    group, (member, other), name = site.team()
+    login = {"type": "access.LOGIN", "authDetails": {"userId": site.realm.user_id(other)}}
+
+    def bound_after_a_webhook(seconds_late):
+        site.bridge.post_webhook(login | {"time": int((time.time() - seconds_late) * 1000)}).raise_for_status()
+        return site.bound(name)
+
+    bound_after_a_webhook(0)
+    site.realm.leave(member, group)
+    eventually(lambda: bound_after_a_webhook(30), {other})
+    eventually(lambda: cause_of_last_write(site), "poll")
+
+
 def test_the_resync_alone_revokes_and_the_bridge_says_that_admin_events_are_off(stack, new_site):
     realm = stack.new_realm(adminEventsEnabled=False, eventsListeners=[])
     site = new_site(realm, BRIDGE_RESYNC_SECONDS=0.5, webhook=False)

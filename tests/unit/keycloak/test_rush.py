@@ -13,6 +13,6 @@ def test_only_a_sustained_high_rate_is_a_rush_and_it_ends_a_second_later(monkeyp
     for _ in range(rate * 10):
         clock.now += 1 / rate
         verdicts.append(meter.includes_next(sources=1000))
-    assert (any(verdicts[:350]), verdicts[-1]) == (False, expected)
+    assert (any(verdicts[:200]), verdicts[-1]) == (False, expected)
     clock.now += 1.1
     assert not meter.includes_next(sources=1000)
