@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import logging
-from collections import Counter
 from collections.abc import Callable
 
 from bridge.access.change import Change
@@ -53,7 +52,9 @@ class Carrier:
                     log.warning("cannot %s binding %s/%s: %s", change.action, *key, error)
                 work.outcome.failures[key] = str(error)
         finally:
-            work.flying -= Counter([key])
+            work.flying[key] -= 1
+            if not work.flying[key]:
+                del work.flying[key]
 
     async def _attempt(
         self, change: Change, work: Work, account: ServiceAccountRef | None, may_add: Callable[[], bool], trace: Trace

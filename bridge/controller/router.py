@@ -110,14 +110,12 @@ class Router:
             self._agenda.wake(name, Cause("retry"))
 
     def binding_changed(self, old: Binding | None, new: Binding | None) -> None:
-        either = old or new
-        if not self._leading() or (
-            either and either.origin == "bridge" and new and self._writing(either.grant, either)
-        ):
+        if not self._leading() or (new and new.origin == "bridge" and self._writing(new.grant, new)):
             return
         if old and new and replace(old, version=new.version, shared=new.shared) == new:
             return
         if old and not new and old.origin == "bridge":
+            # A write of ours that is under way may have lost a race. Only its success clears this.
             self._agenda.work_on(old.grant).vanished.add(old.key)
         for binding in {binding.grant: binding for binding in (old, new) if binding}.values():
             if binding.origin != "bridge":

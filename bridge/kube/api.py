@@ -91,12 +91,12 @@ class Api:
     ) -> Json:
         """`guard` runs just before the body is sent, and stops the request by raising."""
         # The server gives up at the same time, so a write cannot land long after it was abandoned.
-        query = {"timeout": f"{int(seconds * 1000)}ms"} | (query or {})
+        options = f"timeout={int(seconds * 1000)}ms" + (f"&{urlencode(query)}" if query else "")
         data = None if body is None else _GuardedBody(orjson.dumps(body), guard)
         with traces.call(method, self._server, resource.template(namespace, name, subresource)) as call, _errors():
             path = resource.path(namespace, name) + subresource
             try:
-                async with asyncio.timeout(seconds), await self._open(method, path, query, headers, data) as answer:
+                async with asyncio.timeout(seconds), await self._open(method, path, options, headers, data) as answer:
                     call.status = answer.status
                     result = orjson.loads(await answer.read())
             except ApiError as error:
@@ -125,7 +125,7 @@ class Api:
         with _errors():
             async with (
                 asyncio.timeout(_STALL_SECONDS) as stall,
-                await self._open("GET", resource.path(namespace), query, None, None) as answer,
+                await self._open("GET", resource.path(namespace), urlencode(query), None, None) as answer,
             ):
                 rest = b""
                 async for chunk in answer.content.iter_any():
@@ -144,9 +144,13 @@ class Api:
                     raise ApiError(0, "the watch was cut off")
 
     async def _open(
-        self, method: str, path: str, query: dict[str, str], headers: dict[str, str] | None, data: object
+        self, method: str, path: str, query: str, headers: dict[str, str] | None, data: object
     ) -> aiohttp.ClientResponse:
-        url = URL(f"{self._credentials.server}{path}?{urlencode(query)}", encoded=True)
+        server = self._server
+        path = server.raw_path.rstrip("/") + path
+        url = URL.build(
+            scheme=server.scheme, authority=server.raw_authority, path=path, query_string=query, encoded=True
+        )
         if time.monotonic() - self._loaded_at > _CREDENTIAL_SECONDS:
             await self._reload(refused=False)
         credentials = self._credentials

@@ -49,6 +49,7 @@ def main():
                 # Contenders take turns, so that a slow minute does not fall on one of them.
                 for run, (name, make) in itertools.product(range(options.runs), makers.items()):
                     due = [each for each in chosen if each.setup == setup and name in each.contenders]
+                    due = [each for each in due if run < options.other_runs or each.name in SETS["headline"]]
                     if name in options.only and (name in (BRIDGE, FLOOR) or run < options.peer_runs):
                         while due:
                             print(f"{name}, run {run + 1}: {' '.join(each.name for each in due)}")
@@ -111,6 +112,7 @@ def parse():
     )
     parser.add_argument("scenarios", nargs="*", default=["standard"], metavar="SCENARIO", help="default: standard")
     parser.add_argument("--runs", type=int, default=3, help="default: 3; 0 only loads the realms and writes the report")
+    parser.add_argument("--other-runs", type=int, default=sys.maxsize, help="fewer runs for all but the headline set")
     parser.add_argument("--peer-runs", type=int, default=1, help="default: 1, as peers take minutes")
     parser.add_argument("--samples", type=int, help="revocations in each run; default: 200, fewer at a small scale")
     parser.add_argument("--only", action="append", choices=CONTENDERS, help="only this contender; may be repeated")
