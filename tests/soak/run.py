@@ -39,7 +39,7 @@ class Soak:
     def run(self, changes, faults):
         """Raises Broken at the first broken promise."""
         world, random = self._world, self._random
-        before = world.state
+        before = world.log.state
         world.populate()
         self.pair.courier.withheld = world.markers
         self.pair.revive()
@@ -59,7 +59,7 @@ class Soak:
 
     def _round(self, changes, name):
         world, began = self._world, time.monotonic()
-        before, starts_at = world.state, self._random.randrange(changes) // 2
+        before, starts_at = world.log.state, self._random.randrange(changes) // 2
         with contextlib.ExitStack() as during:
             for number in range(changes):
                 if name and number == starts_at:
@@ -76,7 +76,7 @@ class Soak:
     def _settle(self, before, fault):
         world = self._world
         world.mark()
-        steps, world.steps = world.steps, []
+        steps, world.log.steps = world.log.steps, []
         log = [step.text for step in steps]
         try:
             self._follow(Judge(before, steps, outage=fault in OUTAGES), log)

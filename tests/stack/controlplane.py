@@ -97,10 +97,6 @@ class ControlPlane:
     def stop_api_server(self):
         self.api_server.kill()
 
-    def restart_api_server(self):
-        self.stop_api_server()
-        self.start_api_server()
-
     def restart_controllers(self):
         """Left alone, the garbage collector takes up to 30 s to learn of a new CRD."""
         self.controllers.kill()
