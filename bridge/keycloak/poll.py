@@ -17,6 +17,7 @@ OVERLAP_SECONDS = 10
 PAGE = 500
 _MAX_BACKOFF_SECONDS = 10
 _GLANCE_SECONDS = 0.05
+_FIRST_POLL_SECONDS = 1
 # A poll takes a few milliseconds. Whoever waits longer than this has better ways to find out.
 _PATIENCE_SECONDS = 0.25
 
@@ -96,6 +97,7 @@ class Poller:
                 await self._changed.wait_for(condition)
 
     async def _poll(self, overlap: float) -> None:
+        began = time.monotonic()
         since = {"dateFrom": str(self._newest - int(overlap * 1000))} if self._newest else {}
         rows = await self._api.rows("/admin-events", need="time", long=False, max=str(PAGE), **since)
         times = {str(row.get("id") or row): row["time"] for row in rows}
@@ -109,8 +111,8 @@ class Poller:
             self._overlap_until = time.monotonic() + OVERLAP_SECONDS
         self._seen = {key: at for key, at in (seen | times).items() if at >= self._newest - OVERLAP_SECONDS * 1000}
         if first:
-            # The first reads of the realm start at the same moment, and cover what came before.
-            if self._answering is False:
+            # The first reads of the realm cover what came before, unless they may have overtaken this poll.
+            if self._answering is False or time.monotonic() > began + _FIRST_POLL_SECONDS:
                 self._directory.schedule.reread_everything(Cause("poll"))
             return
         if len(rows) == PAGE and new and new[0] is rows[-1]:

@@ -42,6 +42,17 @@ def test_polling_alone_revokes_and_misses_nothing_in_a_burst(new_site):
     eventually(lambda: site.bound(name), {third})
 
 
+def test_a_removal_made_before_a_slow_first_poll_is_not_lost(new_site):
+    site = new_site(BRIDGE_EVENT_POLL_SECONDS=0.1, BRIDGE_RESYNC_SECONDS=NEVER, webhook=False)
+    site.bridge.stop()
+    with site.proxy.rule("GET", "/admin-events", hang=True):
+        site.bridge.start()
+        group, (member, other), name = site.team()
+        site.realm.leave(member, group)
+        time.sleep(1)  # This makes the poll a slow one.
+    eventually(lambda: site.bound(name), {other})
+
+
 def test_while_webhooks_lag_a_removal_waits_neither_for_its_own_nor_for_the_next_poll(new_site):
     site = new_site(BRIDGE_EVENT_POLL_SECONDS=NEVER, BRIDGE_RESYNC_SECONDS=NEVER, webhook=False)
     group, (member, other), name = site.team()
