@@ -3,10 +3,17 @@
 import pytest
 
 from tests.ldap.site import federated
+from tests.stack.programs import KEYCLOAK_VERSION
 from tests.stack.waiting import eventually, stays
 
+_CACHES_AS_DISABLED = pytest.mark.xfail(
+    KEYCLOAK_VERSION.startswith("26.4."), reason="it keeps a user disabled whom it cached in the outage", strict=True
+)
 
-@pytest.mark.parametrize("imports", [True, False], ids=["imported", "not imported"])
+
+@pytest.mark.parametrize(
+    "imports", [pytest.param(True, marks=_CACHES_AS_DISABLED), False], ids=["imported", "not imported"]
+)
 def test_an_outage_removes_nobody_even_across_a_restart(stack, imports):
     site = federated(stack, imports=imports)
     team, person = site.grant(keycloakGroups=["devs"]), site.grant(keycloakSubject="dave")
