@@ -181,7 +181,8 @@ class Proxy:
         if runner := self._runner:
             self._runner = None
             for connection in runner.server.connections:
-                if connection.transport:
+                # In Python 3.11, aborting a TLS transport that has been closed twice raises.
+                if connection.transport and not connection.transport.is_closing():
                     connection.transport.abort()
             await runner.cleanup()
             await self._session.close()
