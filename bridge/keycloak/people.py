@@ -10,6 +10,7 @@ from bridge.access.site import Site
 from bridge.keycloak.accounts import Accounts
 from bridge.keycloak.api import Api
 from bridge.keycloak.errors import Unreadable
+from bridge.keycloak.rights import check_nothing_is_filtered
 from bridge.keycloak.roster import Merge, Roster
 from bridge.keycloak.surveyor import Surveyor
 from bridge.telemetry import metrics, traces
@@ -112,10 +113,12 @@ class People:
 
     async def _read(self, user_id: str, request: Request, read: traces.Read) -> None:
         with read.calls():
-            realm = self._surveyor.realm or await self._surveyor.check_realm()
+            realm = await self._surveyor.checked_realm()
             began = self._roster.tick()
             accounts = Accounts(self._api, realm, self._site.claim)
             person = await accounts.person(user_id, roles=bool(self._roster.index.role_sources))
+            if realm.fine_grained:
+                await check_nothing_is_filtered(self._api)
         merge = self._roster.merge_person(person, began, explains=request.explains, federated=bool(realm.providers))
         if user_id in merge.users:
             merge.users.remove(user_id)

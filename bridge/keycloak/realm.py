@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from bridge.access.site import Claim
 from bridge.keycloak.api import RIGHTS, Api, Row
 from bridge.keycloak.errors import Gone, Unreachable, Unreadable
+from bridge.keycloak.rights import check_nothing_is_filtered, check_users_are_visible
 from bridge.keycloak.sharing import together
 
 PROVIDERS = "org.keycloak.storage.UserStorageProvider"
@@ -24,6 +25,7 @@ class Realm:
     default_role: str
     emails_as_usernames: bool
     saves_admin_events: bool
+    fine_grained: bool
     listeners: tuple[str, ...]
     providers: tuple[tuple[str, bool], ...]
     """The id of each enabled user federation provider, and whether it imports its users."""
@@ -32,20 +34,17 @@ class Realm:
 
 
 async def read_realm(api: Api, claim: Claim) -> Realm:
-    realm, providers, _ = await together(
-        [
-            api.one(""),
-            _providers(api),
-            _check_users_are_visible(api, claim),
-        ]
-    )
+    realm, providers, _ = await together([api.one(""), _providers(api), check_users_are_visible(api, claim)])
     if not isinstance(realm.get("id"), str):
         raise Unreachable(f"the client's service account needs realm-management's {RIGHTS}")
+    if fine_grained := bool(realm.get("adminPermissionsEnabled")):
+        await check_nothing_is_filtered(api)
     return Realm(
         id=realm["id"],
         default_role=realm.get("defaultRole", {}).get("name", ""),
         emails_as_usernames=bool(realm.get("registrationEmailAsUsername")),
         saves_admin_events=bool(realm.get("adminEventsEnabled")),
+        fine_grained=fine_grained,
         listeners=tuple(realm.get("eventsListeners", ())),
         providers=tuple(sorted(providers.items())),
     )
@@ -57,20 +56,6 @@ async def _providers(api: Api) -> Row:
 
     rows = await api.rows("/components", type=PROVIDERS)
     return {row["id"]: on(row, "importEnabled") for row in rows if on(row, "enabled")}
-
-
-async def _check_users_are_visible(api: Api, claim: Claim) -> Row:
-    # Reading any one user is refused without view-users, whereas a search just finds nobody.
-    account_id = (await api.tokens.get()).account_id
-    if not account_id:
-        raise Unreachable("the client's tokens have no sub claim; give it the client scope `basic`")
-    own = await api.one("/users/{}", account_id)
-    if claim == "email":
-        attributes = (await api.one("/users/profile")).get("attributes", ())
-        rights: Row = next((a.get("permissions", {}) for a in attributes if a.get("name") == "email"), {})
-        if "admin" not in (*rights.get("view", ()), *rights.get("edit", ())):
-            raise Unreachable("the realm's user profile hides email from administrators; let admin view it")
-    return own
 
 
 class Federation:

@@ -7,6 +7,7 @@ from functools import partial
 
 from bridge.keycloak.admin import Admin, SetupError
 from bridge.keycloak.api import Row
+from bridge.keycloak.rights import management_client
 
 ROLES = ("view-users", "view-realm", "view-clients", "view-events")
 LISTENER = "ext-event-webhook"
@@ -64,8 +65,7 @@ class Setup:
         return Step("client", f"{self._client_id} exists")
 
     def _rights(self, client: Row | None) -> Step:
-        # In the master realm, the roles that manage a realm belong to a client named after it.
-        owner = self._id_of("master-realm" if self._admin.realm == "master" else "realm-management")
+        owner = self._id_of(management_client(self._admin.realm))
         mappings = f"{_REALM}/users/{{}}/role-mappings/clients/{{}}"
 
         def account() -> str:

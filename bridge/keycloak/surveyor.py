@@ -30,11 +30,21 @@ class Surveyor:
         self._apply = apply
         self._federation = Federation(api)
         self._complaint = ""
+        self._passed = False
         self.realm: Realm | None = None
         self.slow: set[Source] = set()
 
+    async def checked_realm(self) -> Realm:
+        """Asks Keycloak only if the last check did not pass."""
+        return self.realm if self.realm and self._passed else await self.check_realm()
+
     async def check_realm(self) -> Realm:
-        realm = await read_realm(self._api, self._site.claim)
+        try:
+            realm = await read_realm(self._api, self._site.claim)
+        except Unreadable:
+            self._passed = False
+            raise
+        self._passed = True
         if not realm.saves_admin_events and (self.realm is None or self.realm.saves_admin_events):
             log.warning("the realm does not save admin events, so polling finds nothing; turn them on in its settings")
         if self.realm and self.realm.emails_as_usernames:
