@@ -1,6 +1,5 @@
 """Checks that Keycloak is set to send webhooks and, given a replica's address, that they arrive."""
 
-import ssl
 from urllib.parse import quote
 
 import aiohttp
@@ -11,6 +10,7 @@ from bridge.keycloak.api import Api, Row
 from bridge.keycloak.errors import Unreadable
 from bridge.keycloak.setup import LISTENER
 from bridge.keycloak.tokens import DEADLINE_SECONDS, Connection
+from bridge.tls import client_context
 from bridge.web.webhooks import PATH
 
 _SET_UP = "Run rbac-bridge setup-keycloak with --webhook-url and --secrets-dir, and put both files into the Secret."
@@ -37,7 +37,7 @@ async def check_webhook(api: Api, connection: Connection, has_secret: bool | Non
 
 async def _registered(api: Api, connection: Connection) -> list[Row]:
     url = f"{connection.url}/realms/{quote(connection.realm, safe='')}/webhooks"
-    tls = ssl.create_default_context(cafile=connection.ca_file)
+    tls = client_context(connection.ca_file)
     headers = {"Authorization": (await api.tokens.get()).header}
     try:
         async with _session() as session, session.get(url, ssl=tls, headers=headers, allow_redirects=False) as answer:

@@ -8,7 +8,9 @@ from urllib.parse import quote, urlencode
 
 from keycloak import ConnectionManager, KeycloakConnectionError
 
-from bridge.keycloak.tokens import DEADLINE_SECONDS, trusted
+from bridge import tls
+from bridge.keycloak.tokens import DEADLINE_SECONDS
+from bridge.keycloak.trust import accept_context
 
 
 class SetupError(Exception):
@@ -34,7 +36,9 @@ class Admin:
 
     def __init__(self, url: str, realm: str, ca_file: Path | None, login: Login) -> None:
         self.realm, self._url = realm, url.rstrip("/")
-        self._http = ConnectionManager(f"{self._url}/", {}, DEADLINE_SECONDS * 3, trusted(ca_file), max_retries=0)
+        context: Any = tls.client_context(ca_file)
+        self._http = ConnectionManager(f"{self._url}/", {}, DEADLINE_SECONDS * 3, context, max_retries=0)
+        accept_context(self._http)
         self._http.headers = {"Authorization": f"Bearer {self._log_in(login)}", "Content-Type": "application/json"}
 
     def get(self, template: str, *names: str, **query: str) -> Any:
@@ -89,8 +93,9 @@ class Admin:
             else:
                 answer = (self._http.raw_put if method == "PUT" else self._http.raw_post)(path, data)
         except KeycloakConnectionError as error:
-            if "SSLError" in type(error.__cause__).__name__:
-                raise SetupError("Keycloak's certificate is not trusted; give --keycloak-ca-file") from error
+            if why := tls.distrust(error):
+                advice = "check it, --keycloak-url and --keycloak-ca-file"
+                raise SetupError(f"Keycloak's certificate is not trusted ({why}); {advice}") from error
             raise SetupError(f"no answer from Keycloak at {self._url}") from error
         try:
             return answer.status_code, answer.json()

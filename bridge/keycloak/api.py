@@ -4,7 +4,7 @@ Lists are asked for whole: paging by offset skips a member when another leaves b
 """
 
 import asyncio
-import ssl
+import contextlib
 import urllib.request
 from typing import Any, Self
 from urllib.parse import quote, urlencode
@@ -13,7 +13,8 @@ import aiohttp
 import orjson
 from yarl import URL
 
-from bridge.keycloak.errors import Gone, Unreachable, Unreadable
+from bridge import tls
+from bridge.keycloak.errors import Gone, Unreachable, Unreadable, untrusted
 from bridge.keycloak.tokens import DEADLINE_SECONDS, Connection, Tokens
 from bridge.telemetry import traces
 
@@ -33,9 +34,11 @@ class Api:
         self.tokens = Tokens(connection)
         self._server = URL(connection.url)
         self._base = f"{str(self._server).rstrip('/')}/admin/realms/{quote(connection.realm, safe='')}"
+        self._ca_file = connection.ca_file
+        self._tls = tls.client_context(connection.ca_file)
         bypass = urllib.request.proxy_bypass(self._server.host or "")
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(ssl=ssl.create_default_context(cafile=connection.ca_file), limit=32),
+            connector=aiohttp.TCPConnector(limit=32),
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(),
             proxy=None if bypass else urllib.request.getproxies().get(self._server.scheme),
@@ -92,12 +95,18 @@ class Api:
             with traces.call("GET", self._server, "/admin/realms/{realm}" + template) as call:
                 async with (
                     asyncio.timeout(seconds),
-                    self._session.get(url, headers=headers, allow_redirects=False) as answer,
+                    self._session.get(url, headers=headers, allow_redirects=False, ssl=self._tls) as answer,
                 ):
                     call.status = answer.status
                     body = await answer.read()
         except TimeoutError as error:
             raise Unreachable(f"Keycloak did not answer within {seconds} s") from error
+        except aiohttp.ClientConnectorCertificateError as error:
+            if self._ca_file:
+                # The authority may have been renewed, and the file with it.
+                with contextlib.suppress(OSError):
+                    self._tls = tls.client_context(self._ca_file)
+            raise untrusted(tls.distrust(error.certificate_error)) from error
         except (aiohttp.ClientError, OSError) as error:
             raise Unreachable(f"the connection to Keycloak at {self._server} failed") from error
         if answer.status in (401, 403):

@@ -11,3 +11,8 @@ class Unreachable(Unreadable):
 
 class Gone(Unreadable):
     """Keycloak itself says that the thing does not exist. Where nobody expects that, it is just a failed read."""
+
+
+def untrusted(why: str) -> Unreachable:
+    advice = "check it, BRIDGE_KEYCLOAK_URL and BRIDGE_KEYCLOAK_CA_FILE"
+    return Unreachable(f"Keycloak's certificate is not trusted ({why}); {advice}")

@@ -1,7 +1,6 @@
 """The service account's access token. Concurrent callers share one request, and a valid token is never waited for."""
 
 import asyncio
-import ssl
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,7 +13,9 @@ from jwcrypto.common import base64url_decode
 from keycloak import KeycloakConnectionError, KeycloakError, KeycloakOpenID
 from yarl import URL
 
-from bridge.keycloak.errors import Unreachable
+from bridge import tls
+from bridge.keycloak.errors import Unreachable, untrusted
+from bridge.keycloak.trust import accept_context
 from bridge.settings import KeycloakSettings
 from bridge.telemetry import traces
 
@@ -46,12 +47,6 @@ class Token(NamedTuple):
     expires_at: float
 
 
-def trusted(ca_file: Path | None) -> str | bool:
-    """For python-keycloak, which would otherwise trust its own bundle and not the system's."""
-    system = ssl.get_default_verify_paths()
-    return str(ca_file or system.cafile or system.capath or "") or True
-
-
 def fetch_token(connection: Connection) -> Token:
     started = time.monotonic()
     try:
@@ -61,10 +56,11 @@ def fetch_token(connection: Connection) -> Token:
             realm_name=quote(connection.realm, safe=""),
             client_id=connection.client_id,
             client_secret_key=connection.secret(),
-            verify=trusted(connection.ca_file),
+            verify=tls.client_context(connection.ca_file),  # type: ignore[arg-type]  # see accept_context
             timeout=DEADLINE_SECONDS,
             max_retries=0,
         )
+        accept_context(client.connection)
         answer = client.token(grant_type="client_credentials")
         claims = orjson.loads(base64url_decode(answer["access_token"].split(".")[1]))
         life = float(answer["expires_in"])
@@ -72,8 +68,8 @@ def fetch_token(connection: Connection) -> Token:
             f"Bearer {answer['access_token']}", claims.get("sub", ""), started + life * 0.6, started + life * 0.9
         )
     except KeycloakConnectionError as error:
-        if "SSLError" in type(error.__cause__).__name__:
-            raise Unreachable("Keycloak's certificate is not trusted; set BRIDGE_KEYCLOAK_CA_FILE") from error
+        if why := tls.distrust(error):
+            raise untrusted(why) from error
         raise Unreachable(f"cannot connect to Keycloak at {connection.url}") from error
     except KeycloakError as error:
         advice = {
@@ -83,7 +79,8 @@ def fetch_token(connection: Connection) -> Token:
         }.get(error.response_code or 0, "check Keycloak and any proxy in front of it")
         raise Unreachable(f"Keycloak gave no token (HTTP {error.response_code}); {advice}") from error
     except OSError as error:
-        raise Unreachable(f"cannot read {error.filename}: {error.strerror}") from error
+        # The ssl module names no file.
+        raise Unreachable(f"cannot read {error.filename or connection.ca_file}: {error.strerror}") from error
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise Unreachable("the token endpoint's answer is not a token; check BRIDGE_KEYCLOAK_URL") from error
 

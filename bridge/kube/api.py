@@ -157,22 +157,31 @@ class Api:
         sent = {"Accept": "application/json", "Content-Type": "application/json"} | (headers or {})
         if credentials.authorization:
             sent["Authorization"] = credentials.authorization
-        answer = await self._session.request(
-            method,
-            url,
-            data=data,
-            headers=sent,
-            allow_redirects=False,
-            ssl=credentials.tls,
-            server_hostname=credentials.server_name,
-        )
+        try:
+            answer = await self._session.request(
+                method,
+                url,
+                data=data,
+                headers=sent,
+                allow_redirects=False,
+                ssl=credentials.tls,
+                server_hostname=credentials.server_name,
+            )
+        except aiohttp.ClientConnectorCertificateError:
+            await self._after_refusal()
+            raise
         if answer.status < 300:
             return answer
         async with answer:
             status = await answer.json(content_type=None) if answer.content_type == "application/json" else None
-        if answer.status == 401 and time.monotonic() - self._loaded_at > 1:
-            await self._reload(refused=True)
+        if answer.status == 401:
+            await self._after_refusal()
         raise ApiError.of(answer.status, status, answer.headers.get("Retry-After", ""))
+
+    async def _after_refusal(self) -> None:
+        """Either side has refused the other, as after a token, a certificate or the authority was replaced."""
+        if time.monotonic() - self._loaded_at > 1:
+            await self._reload(refused=True)
 
     async def _reload(self, *, refused: bool) -> None:
         self._loaded_at = time.monotonic()

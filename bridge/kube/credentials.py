@@ -9,6 +9,8 @@ from kubernetes import config
 from kubernetes.client import Configuration
 from kubernetes.client.rest import should_bypass_proxies
 
+from bridge.tls import client_context
+
 
 class NoCluster(Exception):
     """There is no usable way to reach an API server."""
@@ -31,9 +33,7 @@ def load_credentials(kubeconfig: str | None = None, context: str | None = None) 
             config.load_incluster_config(found, try_refresh_token=False)
         else:
             config.load_kube_config(kubeconfig or os.environ.get("KUBECONFIG"), context, found, persist_config=False)
-        tls = ssl.create_default_context(cafile=found.ssl_ca_cert)
-        # As kubectl does. From 3.13, Python by default refuses the certificates of many older clusters.
-        tls.verify_flags = (tls.verify_flags | ssl.VERIFY_X509_PARTIAL_CHAIN) & ~ssl.VERIFY_X509_STRICT
+        tls = client_context(found.ssl_ca_cert)
         if found.cert_file:
             tls.load_cert_chain(found.cert_file, found.key_file)
     except (config.ConfigException, OSError, yaml.YAMLError) as error:

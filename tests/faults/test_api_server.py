@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.faults.rig import VIEWER
+from tests.stack.pki import Pki
 from tests.stack.waiting import eventually
 
 OBJECTS, NAMESPACES, EACH = (1000, 5000, 40) if os.environ.get("FULL_SCALE") else (13, 260, 20)
@@ -27,6 +28,24 @@ def test_what_changed_while_the_api_server_was_down_arrives_when_it_is_back(stac
     team.cluster.start_api_server()
     team.reaches(team.ann, team.cat)
     team.cluster.wait_for(team.name)
+
+
+def test_a_renewed_authority_is_trusted_without_a_restart(lone, team, tmp_path):
+    proxy, mounted = lone.to_cluster, team.granted().cluster.pki.ca
+    old, new = mounted.read_bytes(), Pki(tmp_path)
+    try:
+        proxy.refuse()
+        proxy.pki = new
+        proxy.accept()
+        team.realm.leave(team.bob, team.name)
+        eventually(lambda: "certificate is not trusted" in str(lone.logs()))
+        mounted.write_bytes(new.ca.read_bytes())
+        team.reaches(team.ann)
+    finally:
+        lone.stop()
+        mounted.write_bytes(old)
+        proxy.refuse()
+        proxy.pki = team.cluster.pki
 
 
 def test_watches_and_status_do_not_grow_with_the_cluster_and_lists_are_paged(stack, lone, team):

@@ -12,11 +12,11 @@ from cryptography.hazmat.primitives.asymmetric import ec
 class Pki:
     """The files `ca`, `certificate` and `key` in a directory. They are made if they are not there."""
 
-    def __init__(self, directory):
+    def __init__(self, directory, *, name="localhost", key_usage=True):
         self.ca, self.certificate, self.key = directory / "ca.crt", directory / "tls.crt", directory / "tls.key"
         if not self.key.exists():
             directory.mkdir(parents=True, exist_ok=True)
-            self._issue()
+            self._issue(name, key_usage)
 
     def client_context(self):
         return ssl.create_default_context(cafile=self.ca)
@@ -26,7 +26,7 @@ class Pki:
         context.load_cert_chain(self.certificate, self.key)
         return context
 
-    def _issue(self):
+    def _issue(self, host, key_usage):
         ca_key, key = ec.generate_private_key(ec.SECP256R1()), ec.generate_private_key(ec.SECP256R1())
         now = datetime.now(UTC)
 
@@ -48,11 +48,10 @@ class Pki:
             return builder.sign(ca_key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM)
 
         signs_certificates = x509.KeyUsage(False, False, False, False, False, True, True, False, False)
-        loopback = [x509.DNSName("localhost"), x509.IPAddress(ipaddress.ip_address("127.0.0.1"))]
-        self.ca.write_bytes(
-            certificate("Local stack CA", ca_key.public_key(), x509.BasicConstraints(True, 0), signs_certificates)
-        )
-        self.certificate.write_bytes(certificate("localhost", key.public_key(), x509.SubjectAlternativeName(loopback)))
+        loopback = [x509.DNSName(host), x509.IPAddress(ipaddress.ip_address("127.0.0.1"))]
+        authority = [x509.BasicConstraints(True, 0), *([signs_certificates] if key_usage else [])]
+        self.ca.write_bytes(certificate("Local stack CA", ca_key.public_key(), *authority))
+        self.certificate.write_bytes(certificate(host, key.public_key(), x509.SubjectAlternativeName(loopback)))
         self.key.touch(0o600)
         self.key.write_bytes(
             key.private_bytes(

@@ -91,10 +91,10 @@ class Watch:
 
 
 class Proxy:
-    """Serves `url` with the certificate of `server` (a Keycloak or a Cluster), so clients need only the address."""
+    """Serves `url` with the certificate of `server` (a Keycloak or a Cluster), or else of `pki`."""
 
-    def __init__(self, server, *, prefix=""):
-        self.pki, self._upstream, self._prefix, self._port = server.pki, server.url, prefix, free_port()
+    def __init__(self, server, *, prefix="", pki=None):
+        self.pki, self._server, self._prefix, self._port = pki or server.pki, server, prefix, free_port()
         self.url = f"https://127.0.0.1:{self._port}{prefix}"
         self.requests, self._rules, self._watches = [], [], []
         self._loop, self._runner = asyncio.new_event_loop(), None
@@ -167,7 +167,7 @@ class Proxy:
         if self._runner:
             return
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(ssl=self.pki.client_context(), limit=0),
+            connector=aiohttp.TCPConnector(ssl=self._server.pki.client_context(), limit=0),
             timeout=aiohttp.ClientTimeout(),
             cookie_jar=aiohttp.DummyCookieJar(),
             skip_auto_headers=("Accept-Encoding", "Content-Type"),
@@ -209,7 +209,7 @@ class Proxy:
 
     async def _forward(self, incoming, request, rule):
         """Returns the response, or None to have the connection closed."""
-        url = URL(self._upstream + request.path, encoded=True)
+        url = URL(self._server.url + request.path, encoded=True)
         async with self._session.request(
             request.method, url, headers=_end_to_end(incoming.headers), data=request.body or None, allow_redirects=False
         ) as answer:

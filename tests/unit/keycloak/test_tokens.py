@@ -32,7 +32,7 @@ def server():
         ({"json": TOKEN | {"access_token": "opaque"}}, "not a token"),
         ({"json": TOKEN | {"expires_in": None}}, "not a token"),
         ({"body": requests.ConnectTimeout()}, "cannot connect"),
-        ({"body": requests.exceptions.SSLError()}, "BRIDGE_KEYCLOAK_CA_FILE"),
+        ({"body": requests.exceptions.SSLError()}, "cannot connect"),
     ],
 )
 def test_a_failure_says_what_to_check_and_quotes_no_answer(server, answer, advice):
