@@ -20,8 +20,8 @@ DAY = 86400
 class Keycloak:
     """All its state is in `directory`: start it again there, or attach to it from another process."""
 
-    def __init__(self, directory, *, heap="2g", flags=()):
-        self.directory, self._heap, self._flags = directory, heap, flags
+    def __init__(self, directory, *, heap="2g", flags=(), stock=False):
+        self.directory, self._heap, self._flags, self._stock = directory, heap, flags, stock
         self.pki = Pki(directory)
         description = directory / "server.json"
         if not description.exists():
@@ -69,7 +69,7 @@ class Keycloak:
 
     def _command(self):
         # Keycloak writes beside its start script, so each server gets a home of its own over the shared build.
-        built, home = programs.keycloak(), self.directory / "home"
+        built, home = programs.keycloak(stock=self._stock), self.directory / "home"
         if not home.exists():
             (home / "bin").mkdir(parents=True)
             shutil.copy(built / "bin" / "kc.sh", home / "bin")

@@ -67,8 +67,8 @@ def java_home():
     return _java_and_maven() / "lib" / "jvm"
 
 
-def keycloak():
-    """A Keycloak distribution, already built with the webhook extension."""
+def keycloak(*, stock=False):
+    """A Keycloak distribution, already built. Unless it is `stock`, it has the webhook extension."""
 
     def install(home):
         archive = _maven(f"org.keycloak:keycloak-quarkus-dist:{KEYCLOAK_VERSION}:tar.gz", home / "download")
@@ -78,13 +78,14 @@ def keycloak():
         for entry in (archive.parent / f"keycloak-{KEYCLOAK_VERSION}").iterdir():
             entry.rename(home / entry.name)
         shutil.rmtree(archive.parent)
-        _maven(f"io.phasetwo.keycloak:keycloak-events:{WEBHOOK_EXTENSION_VERSION}", home / "providers")
+        if not stock:
+            _maven(f"io.phasetwo.keycloak:keycloak-events:{WEBHOOK_EXTENSION_VERSION}", home / "providers")
         # Unless the store is named, the extension takes its place and Keycloak saves no events.
         _run(home / "bin/kc.sh", "build", "--db=dev-file", "--spi-events-store--provider=jpa", "--metrics-enabled=true")
 
     _java_and_maven()
     # No plus sign in this name: Keycloak 26.4 reads one in its own path as a space.
-    return _once(f"keycloak-{KEYCLOAK_VERSION}-events-{WEBHOOK_EXTENSION_VERSION}", install)
+    return _once(f"keycloak-{KEYCLOAK_VERSION}" + ("" if stock else f"-events-{WEBHOOK_EXTENSION_VERSION}"), install)
 
 
 def install_all():
@@ -145,5 +146,6 @@ def _once(name, install):
 if __name__ == "__main__":
     try:
         install_all()
+        keycloak(stock=True)
     except InstallError as error:
         sys.exit(str(error))
