@@ -82,11 +82,10 @@ class Roles:
         return await self._api.rows("/roles/{}/" + what, role.name, long=True)
 
     async def graph_below(self, held: list[Row]) -> Graph:
-        """Every realm role, but only the composites that these roles lead through."""
-        rows = await self._roles_of("/roles")
+        """These roles and all that they contain."""
         await self._clients()
         parents = await self._invert(held)
-        return {*map(role_of, rows + held), *parents}, parents
+        return {*map(role_of, held), *parents}, parents
 
     async def _graph(self) -> Graph:
         rows = await self._roles_of("/roles")
