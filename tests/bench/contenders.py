@@ -126,8 +126,7 @@ class Floor(Contender):
     def __init__(self, trial):
         self.trial, self._written, realm, port = trial, {}, trial.realm, free_port()
         release = trial.new_release(cluster=trial.cluster, values={"guards": {"enabled": trial.setup.guards}})
-        credentials = {"client_id": realm.client_id, "client_secret": realm.client_secret}
-        token = realm.keycloak.token(realm.name, grant_type="client_credentials", **credentials)
+        token = realm.client_token()
         settings = {
             "port": port,
             "keycloak": [(trial.proxy or realm.keycloak).url, str(realm.keycloak.pki.ca), token],

@@ -8,9 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
-from tests.bench import loading
+from tests.bench import loading, usage
 from tests.bench.workloads import CROWD, People
 from tests.stack import programs
+from tests.stack.answers import checked
 from tests.stack.keycloak import Keycloak
 from tests.stack.realm import Realm
 from tests.stack.stack import Stack
@@ -103,8 +104,11 @@ def _warm(realm, people):
     paths = [members_path(realm, group) for group in people.members() if group != CROWD]
     # Checking the realm has read each group once.
     reads = itertools.islice(itertools.cycle(paths), max(0, min(WARM_UP_READS, 20 * len(paths)) - len(paths)))
+    # As the contenders' client: an administrator's reads take other branches, and the JVM would compile again.
+    headers = {"Authorization": f"Bearer {realm.client_token()}", "Accept": "application/json"}
     with ThreadPoolExecutor(3) as pool:
-        list(pool.map(lambda path: realm.keycloak.admin("GET", path).status_code, reads))
+        list(pool.map(lambda path: checked(realm.keycloak.http.get(path, headers=headers)).status_code, reads))
+    usage.becomes_idle([realm.keycloak.process], timeout=60)
 
 
 def _lock(stack, path):

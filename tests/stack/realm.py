@@ -175,6 +175,10 @@ class Realm:
     def client_secret(self):
         return self.admin("GET", f"/clients/{self.client(self.client_id)}/client-secret")["value"]
 
+    def client_token(self):
+        credentials = {"client_id": self.client_id, "client_secret": self.client_secret}
+        return self.keycloak.token(self.name, grant_type="client_credentials", **credentials)
+
     def rotate_client_secret(self):
         return self.admin("POST", f"/clients/{self.client(self.client_id)}/client-secret")["value"]
 
