@@ -5,6 +5,7 @@ import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeVar
+from weakref import WeakValueDictionary
 
 from bridge.access import names
 from bridge.access.crd import API_VERSION, KIND
@@ -24,6 +25,8 @@ OWN_ANNOTATIONS = "access.openova.io/annotations"
 _RBAC = "rbac.authorization.k8s.io"
 _T = TypeVar("_T")
 Pairs = frozenset[tuple[str, str]]
+# By hash, since a key would keep its set alive after the last binding with it has changed.
+_copies: WeakValueDictionary[int, frozenset[Any]] = WeakValueDictionary()
 
 
 def is_reserved(key: str) -> bool:
@@ -88,7 +91,7 @@ def parse(raw: dict[str, Any], instance: str) -> Binding | None:
     marks = Marks(
         _own(labels, annotations.get(OWN_LABELS, "")),
         _own(annotations, annotations.get(OWN_ANNOTATIONS, "")),
-        "" if not owners else owners[0]["uid"] if owners == [_owner(grant, owners[0]["uid"])] else "?",
+        "" if not owners else sys.intern(owners[0]["uid"]) if owners == [_owner(grant, owners[0]["uid"])] else "?",
     )
     foreign = len(labels) + len(annotations) - len(marks.labels) - len(marks.annotations)
     return Binding(
@@ -97,7 +100,7 @@ def parse(raw: dict[str, Any], instance: str) -> Binding | None:
         grant=sys.intern(grant),
         role=sys.intern(role_of(raw)),
         subjects=_one_copy(subjects_of(raw)),
-        marks=_one_copy(marks),
+        marks=marks,
         stem=sys.intern(name.stem) if name else "",
         origin=origin,
         uid=metadata.get("uid", ""),
@@ -191,10 +194,10 @@ def _is_owner(reference: dict[str, Any], grant: str) -> bool:
 
 def _own(metadata: Mapping[str, str], listed: str) -> Pairs:
     extra = listed.split(",")
-    return frozenset([pair for pair in metadata.items() if is_reserved(pair[0]) or pair[0] in extra])
+    return _one_copy(frozenset([pair for pair in metadata.items() if is_reserved(pair[0]) or pair[0] in extra]))
 
 
-@functools.lru_cache(maxsize=32768)
-def _one_copy(value: _T) -> _T:
+def _one_copy(value: frozenset[_T]) -> frozenset[_T]:
     """A grant's bindings have the same subjects and marks in every namespace, so they share one copy in memory."""
-    return value
+    held = _copies.setdefault(hash(value), value)
+    return held if held == value else value

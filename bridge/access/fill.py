@@ -1,6 +1,7 @@
 """Spreads a part's members over its bindings in each place. Nobody is ever moved from one binding to another."""
 
 import itertools
+import sys
 from dataclasses import dataclass, replace
 
 from bridge.access.binding import WHO, Binding, Marks
@@ -71,7 +72,8 @@ class Filler:
             free = (name for number in itertools.count() if (name := f"{self._part.stem}{number}") not in taken)
             while added := frozenset(itertools.islice(queue, SUBJECTS_PER_BINDING)):
                 added = unbound if len(added) == len(unbound) else added
-                new = Binding(place, next(free), self._grant, self._part.role, added, self._part.marks, self._part.stem)
+                name = sys.intern(next(free))
+                new = Binding(place, name, self._grant, self._part.role, added, self._part.marks, self._part.stem)
                 self._changes.append(Change(new, "create", new, added))
         return kept, unbound
 

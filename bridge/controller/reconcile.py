@@ -7,7 +7,7 @@ import asyncio
 import functools
 import logging
 import time
-from collections.abc import Iterable
+from collections.abc import Awaitable, Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -163,11 +163,12 @@ class Reconciler:
         def may_add() -> bool:
             return self._may_grant() and not work.interrupted and work.batch is batch
 
+        # Not a partial: each of a fill's thousands of writes would get its own copy of the other arguments.
+        def carry_out(change: Change) -> Awaitable[None]:
+            return self.carrier.carry_out(change, work, account, may_add, trace, step)
+
         with trace.step("write") as step:
             step.set({"bridge.changes": len(changes), "bridge.lane": lane.name.lower()})
-            carry_out = functools.partial(
-                self.carrier.carry_out, work=work, account=account, may_add=may_add, trace=trace, step=step
-            )
             batch = self._batch(name, lane, ((c.binding.namespace, functools.partial(carry_out, c)) for c in changes))
             await self._await(work, batch)
         return batch.put_off

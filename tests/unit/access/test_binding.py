@@ -1,3 +1,4 @@
+import weakref
 from dataclasses import replace
 
 from bridge.access import binding
@@ -26,3 +27,13 @@ def test_subjects_of_different_kinds_are_never_confused():
     subjects = [{"kind": kind, "name": "x"} for kind in ("User", "Group", "ServiceAccount")]
     raw = {"metadata": {"namespace": "one"}, "subjects": subjects}
     assert binding.subjects_of(raw) == {"User:x", "Group:x", "ServiceAccount:one/x"}
+
+
+def test_equal_subjects_are_held_once_and_only_while_a_binding_has_them():
+    raw = binding.manifest(replace(bound(), subjects=frozenset({"User:seen-only-here"})))
+    first, second = (binding.parse(raw, "default") for _ in range(2))
+    assert first.subjects is second.subjects
+    assert first.marks.labels is second.marks.labels
+    subjects = weakref.ref(first.subjects)
+    del first, second
+    assert subjects() is None
