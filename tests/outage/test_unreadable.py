@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from bridge.keycloak.api import LIST_DEADLINE_SECONDS
 from tests.stack.names import unique
 from tests.stack.waiting import eventually, stays
 
@@ -74,7 +75,9 @@ def test_a_keycloak_that_hangs_is_given_up_on_and_holds_no_deletion_back(site):
             eventually(lambda: hanging.hits)
             site.cluster.delete("UserAccess", deleted)
             eventually(lambda: site.bound(deleted), set())
-            assert "within" in site.cluster.wait_for(name, "Synced", "False")["message"]
+            # The hang may have caught the list of members, which has the longest deadline.
+            given_up = site.cluster.wait_for(name, "Synced", "False", timeout=LIST_DEADLINE_SECONDS + 60)
+            assert "within" in given_up["message"]
     finally:
         site.cluster.controllers.resume()
     site.cluster.wait_for(name, "Synced")
