@@ -34,9 +34,7 @@ def test_a_renewed_authority_is_trusted_without_a_restart(lone, team, tmp_path):
     proxy, mounted = lone.to_cluster, team.granted().cluster.pki.ca
     old, new = mounted.read_bytes(), Pki(tmp_path)
     try:
-        proxy.refuse()
-        proxy.pki = new
-        proxy.accept()
+        proxy.change_certificate(new)
         team.realm.leave(team.bob, team.name)
         eventually(lambda: "certificate is not trusted" in str(lone.logs()))
         mounted.write_bytes(new.ca.read_bytes())
@@ -44,8 +42,7 @@ def test_a_renewed_authority_is_trusted_without_a_restart(lone, team, tmp_path):
     finally:
         lone.stop()
         mounted.write_bytes(old)
-        proxy.refuse()
-        proxy.pki = team.cluster.pki
+        proxy.change_certificate(team.cluster.pki)
 
 
 def test_watches_and_status_do_not_grow_with_the_cluster_and_lists_are_paged(stack, lone, team):

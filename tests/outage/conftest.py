@@ -4,6 +4,8 @@ import pytest
 
 from tests.stack.names import unique
 
+ACCOUNT = "service-account-rbac-bridge"
+
 
 class Site:
     def __init__(self, stack, realm, *, prefix="", webhook=True, **env):
@@ -26,6 +28,17 @@ class Site:
         if wait:
             self.cluster.wait_for(name)
         return name
+
+    def give_right(self, right):
+        self.realm.give(("realm-management", right), user=ACCOUNT)
+
+    def take_right(self, right):
+        self.realm.take(("realm-management", right), user=ACCOUNT)
+        # Keycloak may go by the token's roles, so the bridge is made to fetch a new one.
+        self.proxy.rule("GET", "/admin/", status=401, times=1)
+
+    def report_login(self, user):
+        self.bridge.post_webhook({"type": "access.LOGIN", "authDetails": {"userId": self.realm.user_id(user)}})
 
     def bound(self, name):
         return {subject.removeprefix("oidc:") for _, _, subject in self.cluster.grants(name)}

@@ -69,9 +69,7 @@ def test_a_renewed_authority_is_trusted_without_a_restart(new_site, keycloak, pk
     mounted = shutil.copy(keycloak.pki.ca, tmp_path / "mounted.crt")
     site = new_site(BRIDGE_KEYCLOAK_CA_FILE=mounted)
     group, (leaver, other), name = site.team()
-    site.proxy.refuse()
-    site.proxy.pki = pki
-    site.proxy.accept()
+    site.proxy.change_certificate(pki)
     site.realm.leave(leaver, group)
     assert "certificate is not trusted" in site.cluster.wait_for(name, "Synced", "False")["message"]
     shutil.copy(pki.ca, mounted)

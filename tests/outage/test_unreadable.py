@@ -87,22 +87,20 @@ def test_a_keycloak_that_hangs_is_given_up_on_and_holds_no_deletion_back(site):
 def test_a_right_that_is_taken_away_removes_nobody(stack, new_site):
     """With only the query-* rights, Keycloak answers some lists with 200 and nobody."""
     site = new_site(stack.new_realm(), BRIDGE_RESYNC_SECONDS=0.5)
-    realm, account = site.realm, "service-account-rbac-bridge"
+    realm = site.realm
     _, (member, _), team = site.team()
     realm.give(("app", "lead"), user=member)
     realm.role(("app", "lead"), contains=["sre"])
     grants = [team, site.grant(keycloakSubject=member), site.grant(keycloakRealmRoles=["sre"])]
     for right in ("query-users", "query-groups", "query-clients", "query-realms"):
-        realm.give(("realm-management", right), user=account)
+        site.give_right(right)
     log = site.cluster.audit.since_now()
     for right, frozen in (("view-users", grants), ("view-realm", grants), ("view-clients", grants[2:])):
-        realm.take(("realm-management", right), user=account)
-        # Keycloak may go by the token's roles, so the bridge is made to fetch a new one.
-        site.proxy.rule("GET", "/admin/", status=401, times=1)
-        site.bridge.post_webhook({"type": "access.LOGIN", "authDetails": {"userId": realm.user_id(member)}})
+        site.take_right(right)
+        site.report_login(member)
         for name in frozen:
             assert right in site.cluster.wait_for(name, "Synced", "False")["message"]
-        realm.give(("realm-management", right), user=account)
+        site.give_right(right)
         for name in grants:
             site.cluster.wait_for(name, "Synced")
     assert site.binding_writes(log) == []

@@ -130,6 +130,12 @@ class Proxy:
     def accept(self):
         self._call(self._accept())
 
+    def change_certificate(self, pki):
+        """Closes every connection, so that no client goes on under the old one."""
+        self.refuse()
+        self.pki = pki
+        self.accept()
+
     def watches(self, path=""):
         return [watch for watch in self._watches if re.search(path, watch.request.path)]
 
